@@ -1,0 +1,1 @@
+"""Consensus and matching between coders."""

@@ -1,0 +1,1 @@
+"""Many images: resuming, per-image failures, threads and Dask."""

@@ -1,0 +1,1 @@
+"""Types, options, limits and errors."""

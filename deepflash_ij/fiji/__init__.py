@@ -1,0 +1,1 @@
+"""ImageJ in this process: the only importer of imagej, scyjava and jpype."""

@@ -1,0 +1,144 @@
+"""Start ImageJ in this process, in one of three ways that all end in the same `ij.*` classes."""
+
+import atexit
+import json
+import logging
+import os
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jpype
+
+from deepflash_ij.core.errors import DeepflashError, SetupError, first_line
+from deepflash_ij.core.files import cache_folder, write_text
+
+IMAGEJ = "net.imagej:ij:1.54p"
+FIJI_VARIABLE = "DEEPFLASH_IJ_FIJI"
+
+_OPTIONS = (
+    "-Xrs",  # leave Ctrl-C and SIGTERM to Python
+    "-Djava.awt.headless=true",
+    "-Dimagej.updater.disableAutocheck=true",
+    "-XX:+UseSerialGC",  # with the next: a small heap, and no collector or compiler threads beside the network's
+    "-Xms48m",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+)
+_log = logging.getLogger(__name__)
+_starting = threading.Lock()
+_way = ""
+
+
+def _java_wanted() -> None:
+    import scyjava
+
+    scyjava.config.set_java_constraints(fetch="auto", version="11+")
+
+
+def _start_fiji(folder: Path) -> None:
+    jars = [jar for part in ("jars", "plugins") for jar in sorted((folder / part).rglob("*.jar"))]
+    if not any(jar.name.startswith("ij-") for jar in jars):
+        raise SetupError(
+            f"{folder}: {FIJI_VARIABLE} names this folder, but it holds no jars/ij-*.jar. Name the folder that "
+            "holds Fiji's 'jars' and 'plugins', or unset the variable."
+        )
+    import scyjava
+
+    _java_wanted()
+    has_bridge = any(jar.name.startswith("imglib2-imglyb") for jar in jars)
+    if has_bridge:
+        import imagej
+    scyjava.config.endpoints.clear()  # Fiji has every jar: ask no repository
+    scyjava.config.add_classpath(*map(str, jars))
+    scyjava.start_jvm([*_OPTIONS, "--add-opens=java.base/java.lang=ALL-UNNAMED"])
+    if has_bridge:  # pyimagej needs it; without it Fiji's own ij.jar and Bio-Formats still serve
+        here = Path.cwd()
+        try:
+            imagej.init(str(folder), mode="headless")
+        finally:
+            os.chdir(here)
+
+
+def _start_alone() -> None:
+    """scyjava finds Java and the jar once. Later runs start from what it found, offline and sooner."""
+    memo = cache_folder() / "imagej.json"
+    key = [IMAGEJ, os.environ.get("JAVA_HOME", "")]
+    try:
+        known = json.loads(memo.read_bytes())
+    except (OSError, ValueError):
+        known = {}
+    if known.get("key") == key and all(Path(known[file]).is_file() for file in ("jvm", "jar")):
+        jpype.startJVM(known["jvm"], *_OPTIONS, classpath=[known["jar"]], interrupt=False)
+        return
+    import scyjava
+
+    _log.info("Looking for Java and ImageJ, and downloading what is missing. Later runs work offline.")
+    _java_wanted()
+    scyjava.config.endpoints[:] = [IMAGEJ]
+    scyjava.config.set_cache_dir(cache_folder() / "jgo")
+    scyjava.config.get_repositories().clear()
+    scyjava.config.add_kwargs(interrupt=False)
+    scyjava.start_jvm(list(_OPTIONS))
+    location = jpype.JClass("ij.IJ").class_.getProtectionDomain().getCodeSource().getLocation()
+    jar = str(jpype.JClass("java.io.File")(location.toURI()))
+    with suppress(DeepflashError):
+        write_text(memo, json.dumps({"key": key, "jvm": jpype.getDefaultJVMPath(), "jar": jar}))
+
+
+def _stop_thread_pool() -> None:
+    """ImageJ's pool would keep the process alive."""
+    if jpype.isJVMStarted():
+        jpype.JClass("ij.util.ThreadUtil").threadPoolExecutor.shutdownNow()
+
+
+def start() -> str:
+    """Make sure that ImageJ runs, and say which one it is."""
+    global _way
+    with _starting:
+        if _way:
+            return _way
+        folder = os.environ.get(FIJI_VARIABLE)
+        try:
+            if jpype.isJVMStarted():
+                jpype.JClass("ij.gui.Roi", initialize=False)
+                _way = "the JVM that was already running"
+                return _way
+            if folder:
+                _start_fiji(Path(folder).expanduser().resolve())
+            else:
+                _start_alone()
+        except DeepflashError:
+            raise
+        except Exception as error:
+            raise SetupError(f"ImageJ cannot be started ({first_line(error)}). {_remedy(error)}") from error
+        atexit.register(_stop_thread_pool)
+        _way = f"Fiji at {folder}" if folder else "ImageJ alone"
+        return _way
+
+
+def _remedy(error: Exception) -> str:
+    if jpype.isJVMStarted():
+        return "A JVM without ImageJ runs in this process: call imagej.init() first, or leave the start to us."
+    if isinstance(error, OSError) and error.filename:
+        return "The first run keeps ImageJ in your home folder: set HOME to a folder that you may write to."
+    return (
+        "The first run needs the network to download ImageJ, and Java unless version 11 or newer is installed. "
+        f"Connect once, or install Java and set {FIJI_VARIABLE} to a Fiji folder."
+    )
+
+
+@cache
+def java(name: str) -> Any:
+    """A Java class, with ImageJ started."""
+    start()
+    return jpype.JClass(name)
+
+
+def versions() -> dict[str, str]:
+    return {
+        "Java": str(java("java.lang.System").getProperty("java.version")),
+        "ImageJ": str(java("ij.IJ").getVersion()),
+    }

@@ -1,0 +1,1 @@
+"""Images, ROI zips, pairing and tables."""

@@ -1,0 +1,131 @@
+"""TIFF in its plain, ImageJ, OME, BigTIFF and LSM forms."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from deepflash_ij.core.errors import InputError
+from deepflash_ij.core.limits import check_image_size
+from deepflash_ij.io.series import Series, microns
+
+_Metadata = tuple[list[str], float | None, float | None]
+_JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
+
+
+def _resolution(page: Any, unit: str | None) -> tuple[float | None, float | None]:
+    if "XResolution" not in page.tags:
+        return None, None
+    unit = unit or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(int(page.resolutionunit))
+    x, y = (microns(1 / per_unit, unit) if per_unit else None for per_unit in page.resolution)
+    return x, y
+
+
+def _imagej(metadata: dict[str, Any], page: Any) -> _Metadata:
+    count = int(metadata.get("channels", 1))
+    labels = metadata.get("Labels", [])
+    labels = [labels] if isinstance(labels, str) else labels
+    names = [label.partition("\n")[0] for label in labels[:count]]
+    # Bio-Formats labels planes 'c:1/3 z:1/9 - file', and a lone plane's label is mostly a file name.
+    if count == 1 or any(re.search(r"\b[czt]:\d+", name) for name in names):
+        names = []
+    return names, *_resolution(page, metadata.get("unit"))
+
+
+def _ome(xml: str, index: int) -> _Metadata:
+    pixels = ElementTree.fromstring(xml).findall(".//{*}Pixels")[index]
+    names = [channel.get("Name") or channel.get("Fluor") or "" for channel in pixels.findall("{*}Channel")]
+    x, y = (
+        microns(float(pixels.get(f"PhysicalSize{axis}", 0)), pixels.get(f"PhysicalSize{axis}Unit", "um"))
+        for axis in "XY"
+    )
+    return names, x, y
+
+
+def _metadata(tiff: tifffile.TiffFile, index: int) -> _Metadata:
+    series = tiff.series[index]
+    if series.kind == "ome" and tiff.ome_metadata:
+        return _ome(tiff.ome_metadata, index)
+    if lsm := tiff.lsm_metadata:
+        names = (lsm.get("ChannelColors") or {}).get("ColorNames", [])
+        return names, microns(lsm["VoxelSizeX"], "m"), microns(lsm["VoxelSizeY"], "m")
+    if tiff.imagej_metadata:
+        return _imagej(tiff.imagej_metadata, series.keyframe)
+    return [], *_resolution(series.keyframe, None)
+
+
+def _is_picture_of_slide(series: Any) -> bool:
+    return bool(series.keyframe.is_reduced) or str(series.name).lower() in ("thumbnail", "label", "macro", "overview")
+
+
+def _check_whole(path: Path, tiff: tifffile.TiffFile, series: Any) -> None:
+    """tifffile fills in what a cut-off file lacks, which would count as a field with fewer cells."""
+    promised = (tiff.imagej_metadata or {}).get("images", 0)
+    page = series.keyframe
+    if series.size < promised * page.imagelength * page.imagewidth:
+        raise InputError(f"{path}: it holds fewer planes than its header says. Copy the file again.")
+    if series.kind == "ome" and any(page is None for page in series.pages):
+        raise InputError(f"{path}: some planes or companion files are missing. Copy the whole data set.")
+
+
+def read_tiff(path: Path) -> Iterator[Series]:
+    with tifffile.TiffFile(path) as tiff:
+        indices = [i for i, series in enumerate(tiff.series) if i == 0 or not _is_picture_of_slide(series)]
+        if not indices:
+            raise InputError(f"{path}: the TIFF holds no image. Copy the file again.")
+        for number, index in enumerate(indices, 1):
+            series = tiff.series[index]
+            check_image_size(str(path), dict(zip(series.axes, series.shape, strict=True)), series.dtype.itemsize)
+            _check_whole(path, tiff, series)
+            axes = series.axes
+            if series.keyframe.photometric != tifffile.PHOTOMETRIC.RGB and series.keyframe.compression not in _JPEG:
+                opacity = any(extra in (1, 2) for extra in series.keyframe.extrasamples)
+                axes = axes if opacity or "C" in axes else axes.replace("S", "C")
+            names, width, height = _metadata(tiff, index)
+            lossy = series.keyframe.compression in _JPEG
+            yield Series(series.asarray(), axes, names, width, height, number if len(indices) > 1 else 0, lossy)
+
+
+def companions(path: Path) -> list[Path]:
+    """All files of the OME-TIFF data set that `path` belongs to, in order; [] for a lone file."""
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            root = ElementTree.fromstring(tiff.ome_metadata or "<none/>")
+        master = root.find("{*}BinaryOnly")
+        if master is not None:
+            with tifffile.TiffFile(path.with_name(master.attrib["MetadataFile"])) as tiff:
+                root = ElementTree.fromstring(tiff.ome_metadata or "<none/>")
+        names = {uuid.get("FileName", path.name) for uuid in root.findall(".//{*}UUID")}
+        return [path.with_name(name) for name in sorted(names)] if len(names) > 1 and path.name in names else []
+    except Exception:  # reading the pixels will say what is wrong with the file
+        return []
+
+
+def overlay(path: Path) -> list[bytes]:
+    """The encoded ROIs of an ImageJ TIFF's overlay. A selection left in the file is not among them."""
+    with tifffile.TiffFile(path) as tiff:
+        found = (tiff.imagej_metadata or {}).get("Overlays", [])
+    return [bytes(roi) for roi in (found if isinstance(found, list) else [found])]
+
+
+def write_tiff(path: Path, planes: np.ndarray, *, pixel_size_um: float | None, channels: tuple[str, ...] = ()) -> None:
+    """Write (Y, X) or (C, Y, X) so that Fiji opens it calibrated."""
+    metadata: dict[str, Any] = {"axes": "CYX"[-planes.ndim :]}
+    if channels:
+        metadata["Labels"] = list(channels)
+    if pixel_size_um:
+        metadata["unit"] = "um"
+    per_um = 1 / (pixel_size_um or 1)
+    tifffile.imwrite(
+        path,
+        planes.astype(np.float32) if planes.dtype == np.int32 else planes,
+        imagej=True,
+        resolution=(per_um, per_um),
+        metadata=metadata,
+        compression="zlib",
+        compressionargs={"level": 1},
+    )

@@ -1,0 +1,1 @@
+"""Networks, losses, fitting and inference: the only importer of Keras and TensorFlow."""

@@ -1,0 +1,1 @@
+"""Plain array functions: resampling, scaling, augmenting, tiling, splitting and simulating."""

@@ -1,0 +1,141 @@
+"""An endless, seeded stream of training crops, varied as microscopes and stainings vary."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from deepflash_ij.pixels.normalise import compress, contrast
+from deepflash_ij.pixels.resample import resize
+from deepflash_ij.pixels.targets import ANNOTATED, VOTES
+
+CROP = 48
+_VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
+_POOL = 48
+_STEPS_PER_VIEW = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    """One annotated image. `step` is how many of its pixels span one working pixel."""
+
+    planes: np.ndarray  # (C, Y, X)
+    target: np.ndarray  # (Y, X, 4)
+    step: float
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class _View:
+    contrast: np.ndarray  # (Y, X, C)
+    target: np.ndarray
+    marked: np.ndarray  # flat indices of the pixels that an expert marked
+    bright: np.ndarray  # and of the brightest blobs, among which are the things that only look like cells
+
+
+def _log_uniform(rng: np.random.Generator, factor: float) -> float:
+    return float(factor ** rng.uniform(-1, 1))
+
+
+def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, strength: float) -> _View:
+    """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
+    height, width = example.target.shape[:2]
+    oversample = max(1, round(example.step))
+    side = _VIEW * oversample
+    zoom = example.step / oversample * _log_uniform(rng, 1 + 0.25 * strength)
+    stretch = _log_uniform(rng, 1.08)
+    angle = rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn @ np.diag([zoom * stretch * rng.choice([-1, 1]), zoom / stretch])
+    centre = np.array(divmod(int(rng.choice(anchors)), width)[::-1], float)
+    margin = np.minimum(0.35 * side * zoom, np.array([width, height]) / 2)
+    centre = np.clip(centre, margin, np.array([width, height]) - margin)
+    matrix = np.column_stack([linear, centre - linear @ [side / 2, side / 2]])
+
+    def window(array: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        warped = cv2.warpAffine(array, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
+        return resize(warped if array.ndim == 3 else warped.astype(np.float32), _VIEW, _VIEW)
+
+    blur = rng.uniform(0.3, 1.0) if rng.random() < 0.3 * strength else 0
+    layers = []
+    for plane in example.planes:
+        working = window(plane if plane.dtype in (np.uint8, np.uint16) else plane.astype(np.float32, copy=False))
+        layers.append(contrast(cv2.GaussianBlur(working, (0, 0), blur) if blur else working))
+    target = window(example.target)
+    marked = np.flatnonzero((target[..., VOTES] > 0) & (target[..., ANNOTATED] > 0))
+    blobs = cv2.GaussianBlur(layers[0], (0, 0), 2)
+    bright = np.flatnonzero((blobs > np.quantile(blobs[::4, ::4], 0.975)) & (target[..., ANNOTATED] > 0))
+    return _View(np.stack(layers, axis=-1), target, marked, bright)
+
+
+def _empty_field(rng: np.random.Generator, channels: int) -> _View:
+    """Camera or photon noise, and nothing else."""
+    layers = []
+    for _ in range(channels):
+        shape = (96, 96)
+        noise = rng.normal(size=shape) if rng.random() < 0.5 else rng.poisson(10 ** rng.uniform(-2, 1), shape)
+        plane = cv2.GaussianBlur(noise.astype(np.float32), (0, 0), rng.uniform(0.2, 0.9))
+        layers.append(contrast(plane))
+    target = np.zeros((96, 96, 4), np.uint8)
+    target[..., ANNOTATED] = 255
+    return _View(np.stack(layers, axis=-1), target, np.empty(0, int), np.empty(0, int))
+
+
+def _add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> None:
+    """Specks of dirt, or the edge of the image or of a stitched tile."""
+    if rng.random() < 0.5:
+        specks = np.zeros((CROP, CROP), np.float32)
+        count = rng.integers(1, 8)
+        specks[rng.integers(CROP, size=count), rng.integers(CROP, size=count)] = 10 ** rng.uniform(1, 3, count)
+        crop += cv2.GaussianBlur(specks, (3, 3), rng.uniform(0.2, 0.6))[..., None]
+    else:
+        outside = np.s_[: rng.integers(2, CROP // 3)]
+        crop[outside] = -rng.uniform(0, 15) * rng.integers(2)
+        target[outside, :, :ANNOTATED] = 0
+
+
+def batches(
+    examples: Sequence[Example], *, size: int, seed: int, strength: float = 1.0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end."""
+    rng = np.random.default_rng(seed)
+    channels = len(examples[0].planes)
+    anchors = []
+    for example in examples:
+        annotated = np.flatnonzero(example.target[..., ANNOTATED])
+        anchors.append(rng.choice(annotated, min(annotated.size, 4096)))
+    chances = np.array([e.weight * np.count_nonzero(e.target[..., ANNOTATED]) / e.step**2 for e in examples])
+    chances /= chances.sum()
+
+    def new_view() -> _View:
+        index = rng.choice(len(examples), p=chances)
+        return _view(examples[index], anchors[index], rng, strength)
+
+    pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
+    empty = [_empty_field(rng, channels) for _ in range(32)]
+    while True:
+        pool.append(new_view())
+        richness = np.sqrt([view.marked.size + 1000.0 for view in pool])
+        for _ in range(_STEPS_PER_VIEW):
+            inputs = np.empty((size, CROP, CROP, channels), np.float32)
+            targets = np.empty((size, CROP, CROP, 4), np.uint8)
+            for crop, target, index in zip(
+                inputs, targets, rng.choice(_POOL, size, p=richness / richness.sum()), strict=True
+            ):
+                view = empty[rng.integers(len(empty))] if rng.random() < 0.02 else pool[index]
+                side = len(view.target)
+                corner = rng.integers(-CROP // 2, side - CROP // 2, 2)
+                spots = view.marked if rng.random() < 0.4 else view.bright
+                if spots.size and rng.random() < 0.9:
+                    corner = divmod(spots[rng.integers(spots.size)], side) - rng.integers(4, CROP - 4, 2)
+                top, left = np.clip(corner, 0, side - CROP)
+                box = np.s_[top : top + CROP, left : left + CROP]
+                turns = int(rng.integers(4))
+                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1 + 0.15 * strength)
+                target[:] = np.rot90(view.target[box], turns)
+                if rng.random() < 0.1:
+                    _add_artefact(crop, target, rng)
+            yield compress(inputs), targets * np.float32(1 / 255)

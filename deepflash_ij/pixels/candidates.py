@@ -1,0 +1,152 @@
+"""From the network's maps to one patch of probabilities per cell, ready for ImageJ's threshold.
+
+Cells are found and parted on the coarse working grid. Only their own patches are enlarged to the
+image's pixels, and laid side by side in an atlas. So ImageJ's work follows the cells' area and not
+the image's, and cells that touch stay apart without a gap being cut between them.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from deepflash_ij.pixels.resample import Grid
+from deepflash_ij.pixels.targets import CORE, OUTLINE, VOTES
+
+_PROMINENCE = 12  # of 255
+_ATLAS_WIDTH = 512
+_ATLAS_HEIGHT = 2048
+_MARGIN = 1e-4  # over the threshold, so that a pixel halfway between two cells goes to neither
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    top: int
+    left: int
+    probabilities: np.ndarray
+    confidence: float
+
+
+@dataclass
+class Atlas:
+    """Patches on shelves, with an empty pixel between them."""
+
+    probabilities: np.ndarray
+    threshold: float
+    shelf_tops: list[int] = field(default_factory=list)
+    shelves: list[tuple[list[int], list[Patch]]] = field(default_factory=list)
+
+    def locate(self, y: int, x: int) -> tuple[int, int, float]:
+        """Where a point of the atlas lies in the image, and its cell's confidence."""
+        shelf = bisect_right(self.shelf_tops, y) - 1
+        lefts, patches = self.shelves[shelf]
+        index = bisect_right(lefts, x) - 1
+        patch = patches[index]
+        return patch.top + y - self.shelf_tops[shelf], patch.left + x - lefts[index], patch.confidence
+
+
+def _parts(inside: np.ndarray, core: np.ndarray) -> list[np.ndarray]:
+    """Flood a clump from the top of its core map down. A summit that stands out from its saddle is a cell."""
+    width = inside.shape[1] + 2
+    rows, columns = np.nonzero(inside)
+    heights = core[inside].astype(int)
+    order = np.argsort(-heights, kind="stable")
+    places = ((rows + 1) * width + columns + 1)[order].tolist()
+    around = (-1, 1, -width, width, -width - 1, -width + 1, width - 1, width + 1)
+    rank_at: dict[int, int] = {}
+    summit: list[int] = []  # for each pixel in order of height, the rank of a higher one in its basin, or its own
+
+    def top_of(rank: int) -> int:
+        while summit[rank] != rank:
+            summit[rank] = summit[summit[rank]]
+            rank = summit[rank]
+        return rank
+
+    levels = heights[order].tolist()
+    for rank, place in enumerate(places):
+        higher = [rank_at[place + step] for step in around if place + step in rank_at]
+        rank_at[place] = rank
+        summit.append(min(higher, default=rank))
+        basins = sorted({top_of(other) for other in higher})
+        for lower in basins[1:]:
+            if levels[lower] - levels[rank] < _PROMINENCE:
+                summit[lower] = basins[0]
+    owners = np.full(inside.shape, -1)
+    owners[rows[order], columns[order]] = tops = [top_of(rank) for rank in range(len(places))]
+    return [owners == top for top in sorted(set(tops))]
+
+
+def _summit_counts(core: np.ndarray, above: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """How many local maxima each label has. Most have one, and need no flooding."""
+    inside = cv2.bitwise_and(core, above)
+    summits = cv2.bitwise_and(cv2.compare(inside, cv2.dilate(inside, None), cv2.CMP_EQ), above)
+    return np.bincount(labels.ravel()[np.flatnonzero(summits.ravel() > 0)], minlength=count)
+
+
+def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid, confidence: float) -> Patch:
+    """Interpolate a piece of the working grid, with its corner at (top, left), at the image's pixels."""
+    y0, x0 = math.floor(top * grid.step_y), math.floor(left * grid.step_x)
+    y1 = min(math.ceil((top + own.shape[0]) * grid.step_y), grid.height)
+    x1 = min(math.ceil((left + own.shape[1]) * grid.step_x), grid.width)
+    matrix = np.array(
+        [
+            [1 / grid.step_x, 0, (x0 + 0.5) / grid.step_x - 0.5 - left],
+            [0, 1 / grid.step_y, (y0 + 0.5) / grid.step_y - 0.5 - top],
+        ]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    enlarged = cv2.warpAffine(own, matrix, (x1 - x0, y1 - y0), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return Patch(y0 + grid.top, x0 + grid.left, enlarged, confidence)
+
+
+def patches(maps: np.ndarray, grid: Grid, *, outline: float, confidence: float) -> Iterator[Patch]:
+    """Each candidate of at least this confidence in `maps` (3, Y, X), which run from 0 to 255."""
+    above = cv2.compare(maps[OUTLINE], float(outline * 255), cv2.CMP_GT)
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(above, connectivity=4)
+    summits = _summit_counts(maps[CORE], above, labels, count)
+    confident = np.flatnonzero(maps[VOTES] >= confidence * 255)
+    for label in np.unique(labels.ravel()[confident]).tolist():
+        if label == 0:
+            continue
+        x, y, width, height, _ = boxes[label].tolist()
+        top, left = max(y - 1, 0), max(x - 1, 0)
+        box = np.s_[top : y + height + 1, left : x + width + 1]
+        layers = maps[(slice(None), *box)] * np.float32(1 / 255)
+        # Mirrored about the threshold, a neighbour's pixels put the border just where its own patch does.
+        mirrored = np.minimum(layers[OUTLINE], 2 * outline - layers[OUTLINE])
+        inside = labels[box] == label
+        for part in _parts(inside, maps[CORE][box]) if summits[label] > 1 else [inside]:
+            peak = float(layers[VOTES].max(where=part, initial=0))
+            if peak >= confidence:
+                yield _enlarge(np.where(part, layers[OUTLINE], mirrored), top, left, grid, peak)
+
+
+def atlases(maps: np.ndarray, grid: Grid, *, outline: float, confidence: float) -> list[Atlas]:
+    """The candidates' patches, packed tallest first."""
+    waiting = sorted(patches(maps, grid, outline=outline, confidence=confidence), key=lambda p: len(p.probabilities))
+    width = max([_ATLAS_WIDTH, *(patch.probabilities.shape[1] for patch in waiting)])
+    packed = []
+    while waiting:
+        room = _ATLAS_HEIGHT + len(waiting[-1].probabilities)
+        atlas = Atlas(np.zeros((room, width), np.float32), outline + _MARGIN)
+        y = 0
+        while waiting and y < _ATLAS_HEIGHT:
+            lefts: list[int] = []
+            shelf: list[Patch] = []
+            x = 0
+            while waiting and x + waiting[-1].probabilities.shape[1] <= width:
+                patch = waiting.pop()
+                rows, columns = patch.probabilities.shape
+                atlas.probabilities[y : y + rows, x : x + columns] = patch.probabilities
+                lefts.append(x)
+                shelf.append(patch)
+                x += columns + 1
+            atlas.shelf_tops.append(y)
+            atlas.shelves.append((lefts, shelf))
+            y += len(shelf[0].probabilities) + 1
+        atlas.probabilities = atlas.probabilities[:y]
+        packed.append(atlas)
+    return packed

@@ -1,0 +1,96 @@
+"""Intensities as contrast over the local background, in units of the local noise.
+
+Both are measured in the neighbourhood of each pixel, so the result does not depend on gain, offset
+or bit depth, nor on what lies elsewhere in the frame. A field of pure noise stays noise.
+"""
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_BLOCK = 32
+_REACH = 3  # blocks on each side
+_NOISE_QUANTILE = 0.35  # low, so that a field full of cells does not seem noisier than an empty one
+_WHITE_NOISE_RESPONSE = 0.107  # that quantile of the band-pass, for white noise of deviation 1
+_GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
+_LIMIT = 200.0
+
+
+def _block_quantile(plane: np.ndarray, quantile: float) -> np.ndarray:
+    padding = [(0, -size % _BLOCK) for size in plane.shape]
+    if any(after for _, after in padding):
+        plane = np.pad(plane, padding, mode="symmetric")
+    rows, columns = plane.shape[0] // _BLOCK, plane.shape[1] // _BLOCK
+    blocks = plane.reshape(rows, _BLOCK, columns, _BLOCK).swapaxes(1, 2).copy().reshape(rows, columns, -1)
+    blocks.sort(axis=-1)
+    return blocks[..., round(quantile * (_BLOCK * _BLOCK - 1))].copy()
+
+
+def _spread_out(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    full = cv2.resize(grid, None, fx=_BLOCK, fy=_BLOCK, interpolation=cv2.INTER_LINEAR)
+    return full[: shape[0], : shape[1]]
+
+
+def _around(grid: np.ndarray) -> np.ndarray:
+    side = 2 * _REACH + 1
+    return sliding_window_view(np.pad(grid, _REACH, mode="symmetric"), (side, side)).reshape(*grid.shape, -1)
+
+
+def _median_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    ranked = np.sort(np.where(chosen, values, np.inf), axis=-1)
+    return np.take_along_axis(ranked, chosen.sum(axis=-1, keepdims=True) // 2, axis=-1)[..., 0]
+
+
+def grey_step(plane: np.ndarray) -> float:
+    """The smallest difference between grey values: 1 for raw integers, 16 for 8 bits spread over 12."""
+    stride = max(1, int(np.sqrt(plane.size / 4096)))
+    steps = np.diff(np.unique(plane[::stride, ::stride]).astype(np.float64))
+    return float(steps.min()) if steps.size > 1 else 0.0
+
+
+def contrast(plane: np.ndarray, *, step: float = 0.0) -> np.ndarray:
+    """Turn a float32 working image (Y, X) into (pixel - background) / noise, in place.
+
+    `step` is the source's `grey_step`: rounding to grey values is the least noise there can be.
+    """
+    plane -= (offset := float(plane[::8, ::8].min()))  # a camera's offset would use up float32's digits
+    band = cv2.GaussianBlur(plane, (5, 5), 0.8)
+    levels = _around(_block_quantile(band, 0.5))
+    cv2.absdiff(band, cv2.GaussianBlur(plane, (9, 9), 1.6), dst=band)
+    noises = _around(_block_quantile(band, _NOISE_QUANTILE) / _WHITE_NOISE_RESPONSE)
+    del band
+    tissue = noises >= _GLASS * np.sort(noises, axis=-1)[..., int(0.8 * noises.shape[-1]), None]
+    background, noise = _median_where(levels, tissue), _median_where(noises, tissue)
+    plane -= _spread_out(background, plane.shape)
+    peak = float(plane.max())
+    # Drawings and thresholded images have no noise: there, the brightest object sets the scale.
+    noise[noise <= 2e-6 * peak] = peak / 30
+    plane *= _spread_out(1 / np.maximum(noise, max(0.25 * step, 1e-6 * abs(offset), 1e-30)), plane.shape)
+    return plane
+
+
+def full_range(plane: np.ndarray) -> float:
+    """The paper's scale: what becomes 1 when an image is taken as 8-bit, as ImageJ would convert it."""
+    return 255.0 if plane.dtype == np.uint8 else max(float(plane.max()), 1e-30)
+
+
+def compress(values: np.ndarray) -> np.ndarray:
+    """What the network sees of `contrast`: linear for faint cells, logarithmic for bright ones."""
+    half = np.clip(values, -_LIMIT, _LIMIT)
+    half *= 0.5
+    # arcsinh, through functions that NumPy vectorises on every processor
+    size = np.abs(half)
+    size += np.sqrt(size * size + 1)
+    return np.copysign(np.log(size, out=size), half, out=size)
+
+
+def top_level(plane: np.ndarray, percent: float) -> float:
+    """The grey value from which up the share of pixels is nearest to `percent`; infinite for a flat plane."""
+    wanted = plane.size * percent / 100
+    rank = plane.size - max(1, round(wanted))
+    level = np.partition(plane.ravel(), rank)[rank]
+    above = plane[plane > level]
+    with_level = np.count_nonzero(plane >= level)
+    if level > plane.min() and (not above.size or with_level - wanted <= wanted - above.size):
+        return float(level)
+    return float(above.min()) if above.size else np.inf

@@ -1,0 +1,79 @@
+"""The two ways to train a segmenter: ours, and the paper's."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from deepflash_ij.core.model import Architecture, Decision, diameter
+from deepflash_ij.core.options.training import FitOptions
+from deepflash_ij.pixels.augment import Example, batches
+from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
+from deepflash_ij.workflows.lessons import Lesson
+
+_WORKING_DIAMETER = 7  # pixels across a typical cell, as the compact network sees it
+_STEPS = 4000
+_ADAPTING_STEPS = 800
+_STEPS_PER_MINUTE = 1200  # what two cores manage with time to spare
+
+
+@dataclass(frozen=True)
+class Recipe:
+    architecture: Architecture
+    scaling: Literal["local-contrast", "full-range"]
+    step: float
+    decision: Decision
+    batches: Iterator[tuple[np.ndarray, np.ndarray]]
+    loss: str
+    """The name of a function in `nets.losses`."""
+    steps: int
+    learning_rate: float
+    anneal: bool
+    weight_decay: float = 0.0
+
+
+def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions) -> Recipe:
+    median = float(np.median(areas))
+    step = max(0.5, round(2 * diameter(median) / _WORKING_DIAMETER) / 2)
+    examples = [
+        Example(lesson.annotated.image.planes, lesson.target, step * lesson.magnification)
+        for lesson in lessons
+        if lesson.area.any()
+    ]
+    adapting = options.start_from is not None
+    timed = max(50, round(options.minutes * _STEPS_PER_MINUTE) - 300) if options.minutes else None
+    smallest = min(0.25 * median, float(np.percentile(areas, 2)))
+    return Recipe(
+        architecture=Architecture(),
+        scaling="local-contrast",
+        step=step,
+        decision=Decision(min_area_px=round(smallest, 1), max_area_px=round(4 * float(areas.max()))),
+        batches=batches(examples, size=16, seed=options.seed),
+        loss="votes_outline_core",
+        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
+        learning_rate=2e-3 if adapting else 5e-3,
+        anneal=True,
+        weight_decay=0.05,
+    )
+
+
+def paper_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions) -> Recipe:
+    pairs = [
+        Pair(each.image.planes, rois.to_labels(each.image.shape) > 0, each.area)
+        for each in (lesson.annotated for lesson in lessons)
+        for rois in each.rois.values()
+    ]
+    epochs = 100 if options.start_from is None else 50
+    return Recipe(
+        architecture=Architecture(name="paper", widths=tuple(8 << level for level in range(8))),
+        scaling="full-range",
+        step=1.0,
+        decision=Decision(outline=0.94, confidence=0.94, min_area_px=areas.min(), max_area_px=areas.max()),
+        batches=paper_batches(pairs, seed=options.seed),
+        loss="weighted_entropy_and_dice",
+        steps=options.steps or epochs * math.ceil(len(pairs) / BATCH),
+        learning_rate=1e-3,
+        anneal=False,
+    )

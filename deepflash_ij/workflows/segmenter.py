@@ -1,0 +1,50 @@
+"""One image through a model: scale, run the network, and let ImageJ outline the cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepflash_ij.core.image import Image
+from deepflash_ij.core.model import Decision, Model, SegmenterCard
+from deepflash_ij.core.options.base import Device
+from deepflash_ij.core.rois import RoiSet
+from deepflash_ij.fiji.particles import cells
+from deepflash_ij.nets.infer import Network
+from deepflash_ij.pixels.candidates import atlases
+from deepflash_ij.pixels.prepare import Prepared, prepare
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """What the network made of an image."""
+
+    prepared: Prepared
+    layers: np.ndarray
+    magnification: float
+    """How many times wider a cell is in this image's pixels than in the model's."""
+    aspect: float = 1.0
+    uncertainty: np.ndarray | None = None
+
+
+class Segmenter:
+    def __init__(self, model: Model[SegmenterCard], *, device: Device = "cpu", threads: int = 1) -> None:
+        self.card = model.card
+        self.network = Network(model, device=device, threads=threads)
+
+    def maps_at(self, planes: np.ndarray, magnification: float, *, aspect: float = 1.0, flips: bool = False) -> Maps:
+        prepared = prepare(planes, step=self.card.step * magnification, scaling=self.card.scaling, aspect=aspect)
+        if flips:
+            layers, uncertainty = self.network.maps_over_flips(prepared.inputs)
+            return Maps(prepared, layers, magnification, aspect, uncertainty)
+        return Maps(prepared, self.network.maps(prepared.inputs), magnification, aspect)
+
+    def maps(self, image: Image, planes: np.ndarray, *, flips: bool = False) -> Maps:
+        """For the model's input channels `planes` of `image`."""
+        magnification = self.card.magnification(image.pixel_size_um)
+        return self.maps_at(planes, magnification, aspect=image.pixel_aspect, flips=flips)
+
+    def rois(self, maps: Maps, decision: Decision | None = None) -> RoiSet:
+        decision = decision or self.card.decision
+        candidates = atlases(maps.layers, maps.prepared.grid, outline=decision.outline, confidence=decision.confidence)
+        scale = maps.magnification**2 / maps.aspect
+        return cells(candidates, min_area_px=decision.min_area_px * scale, max_area_px=decision.max_area_px * scale)

@@ -1,0 +1,71 @@
+"""Choose a model's thresholds and size limits on images that did not train it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from deepflash_ij.agreement.matching import match
+from deepflash_ij.core.model import Decision
+from deepflash_ij.quantify.measure import centred_in
+from deepflash_ij.workflows.segmenter import Maps, Segmenter
+
+_OUTLINES = (0.5, 0.4, 0.6)
+_CONFIDENCES = np.arange(0.3, 0.851, 0.01).round(2)
+_SOFTNESS = 0.03
+_CAUTION = 25.0
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    maps: Maps
+    truth: np.ndarray
+    """The consensus's cells that are centred in `area`."""
+    area: np.ndarray | None
+
+
+def _candidates(segmenter: Segmenter, held_out: Sequence[HeldOut], outline: float) -> np.ndarray:
+    """Confidence, area in the model's pixels, and whether it matches a true cell, for each candidate."""
+    loose = Decision(outline=outline, confidence=0.2, min_area_px=1, max_area_px=1e12)
+    rows = []
+    for each in held_out:
+        rois = segmenter.rois(each.maps, loose)
+        if each.area is not None:
+            rois = rois.only(roi for roi, inside in zip(rois, centred_in(rois, each.area), strict=True) if inside)
+        hits = set(match(rois.to_labels(each.truth.shape), each.truth).a.tolist())
+        scale = each.maps.magnification**2 / each.maps.aspect
+        rows += [(roi.confidence, roi.area_px / scale, label in hits) for label, roi in enumerate(rois, 1)]
+    return np.array(rows, float).reshape(-1, 3).T
+
+
+def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, dict[str, float]]:
+    """The decision with the best F1, and its scores.
+
+    A few hundred cells give a ragged F1 curve, whose very peak is luck. So the curve is smoothed,
+    and a step away from the card's starting values must earn more the fewer cells there are.
+    """
+    start = segmenter.card.decision
+    true_cells = sum(int(np.count_nonzero(np.unique(each.truth))) for each in held_out)
+    if not true_cells:
+        return start, {}
+    best, choice, scores = -np.inf, start, {}
+    for outline in _OUTLINES:
+        confidence, area, hit = _candidates(segmenter, held_out, outline)
+        soft = 1 / (1 + np.exp((_CONFIDENCES[:, None] - confidence) / _SOFTNESS))
+        for low, high in product((1, 0.6, 1.4), (1, 0.5)):
+            limits = start.min_area_px * low, start.max_area_px * high
+            sized = (area >= limits[0]) & (area <= limits[1])
+            f1 = 2 * (soft @ (hit * sized)) / (soft @ sized + true_cells)
+            departures = (outline != start.outline) + (low != 1) + (high != 1)
+            merit = f1 - (2 * _CAUTION * (_CONFIDENCES - start.confidence) ** 2 + departures) / true_cells
+            if merit.max() > best:
+                best, level = merit.max(), float(_CONFIDENCES[merit.argmax()])
+                choice = Decision(outline=outline, confidence=level, min_area_px=limits[0], max_area_px=limits[1])
+                kept = sized & (confidence >= level)
+                scores = {
+                    "f1_on_tuning_images": round(float(2 * hit[kept].sum() / (kept.sum() + true_cells)), 3),
+                    "count_ratio_on_tuning_images": round(float(kept.sum() / true_cells), 3),
+                    "cells_on_tuning_images": true_cells,
+                }
+    return choice, scores
