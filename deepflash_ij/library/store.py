@@ -9,13 +9,14 @@ import safetensors
 import safetensors.numpy
 from pydantic import ValidationError
 
+from deepflash_ij.core.classifier import ClassifierCard
 from deepflash_ij.core.errors import ModelError, first_line
 from deepflash_ij.core.files import write_bytes
 from deepflash_ij.core.limits import MODEL_BYTES
 from deepflash_ij.core.model import FORMAT, Card, Model, SegmenterCard
 
 SUFFIX = ".deepflash"
-CARDS: dict[str, type[Card]] = {"segmenter": SegmenterCard}
+CARDS: dict[str, type[Card]] = {"segmenter": SegmenterCard, "classifier": ClassifierCard}
 
 
 def model_file(path: Path) -> Path:

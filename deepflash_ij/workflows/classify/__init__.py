@@ -1,0 +1,1 @@
+"""Cell-type classification, after Yamashiro et al. (2021)."""
