@@ -1,4 +1,4 @@
-"""`predict`, `threshold` and `measure`."""
+"""`predict`, `threshold`, `measure` and `recount`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -43,3 +43,9 @@ def measure(
     with shown() as progress:
         results = deepflash_ij.measure(images, rois, out=out, progress=progress, **given(options))
     return conclude(results)
+
+
+def recount(results: Annotated[Path, Parameter(help="The --out folder of predict or threshold.")], /) -> int:
+    with shown() as progress:
+        updated = deepflash_ij.recount(results, progress=progress)
+    return conclude(updated)

@@ -18,6 +18,14 @@ _COMMANDS = {
     "train": ("training", "Train a model on the cells that experts outlined."),
     "threshold": ("counting", "Find cells among the brightest pixels: the paper's baseline."),
     "measure": ("counting", "Measure the ROIs that you already have."),
+    "recount": ("counting", "Update a folder of results after its ROIs were reviewed."),
+    "validate": ("evidence", "Check whether a model agrees with the experts as well as they agree."),
+    "compare": ("evidence", "Measure the agreement between coders, and write their consensus."),
+    "study": ("study", "Take a whole study from images to statistics, figures and methods text."),
+    "stats": ("study", "Compare groups in any table, with the animal as the unit."),
+    "classify": ("classify", "Learn and predict the types of cells."),
+    "models": ("models", "List, show, add and remove models."),
+    "install-fiji": ("install_fiji", "Add the DeepFLaSH menu and macros to Fiji."),
     "demo": ("demo", "Simulate a small study, train on it and count its cells."),
     "doctor": ("doctor", "Check Java, ImageJ, TensorFlow and the device."),
 }
@@ -33,6 +41,7 @@ app = App(
 )
 for _rank, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
     app.command(f"deepflash_ij.cli.{_module}:{_name.replace('-', '_')}", name=_name, help=_summary, sort_key=_rank)
+app.command("deepflash_ij.cli.from_fiji:fiji", name="fiji", show=False)
 
 
 class _Notices(logging.Handler):

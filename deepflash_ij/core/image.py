@@ -55,6 +55,10 @@ class Image:
     def pixel_area_um2(self) -> float | None:
         return self.pixel_size_um**2 * self.pixel_aspect if self.pixel_size_um else None
 
+    def select(self, indices: Sequence[int]) -> np.ndarray:
+        """These channels as (C, Y, X), without a copy if there is only one."""
+        return self.planes[list(indices)] if len(indices) > 1 else self.planes[indices[0]][None]
+
     def channel_label(self, index: int) -> str:
         return self.channels[index] or str(index + 1)
 

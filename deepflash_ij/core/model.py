@@ -68,6 +68,8 @@ class Decision(Record):
 
     outline: Share = 0.5
     confidence: Share = 0.55
+    prominence: Share = 0.05
+    """How far the core map must dip between two summits for them to be two cells."""
     min_area_px: Annotated[float, Field(ge=0)]
     max_area_px: Positive
 

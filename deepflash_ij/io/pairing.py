@@ -12,7 +12,8 @@ from deepflash_ij.io.sources import STATE_FOLDER, Source, folded, stem_of, walk
 SUFFIXES = (".zip", ".roi", ".png", ".bmp", *TIFF_SUFFIXES)
 
 _WORD = r"(?:roi[ _-]?sets?|rois?|masks?|labels?|overlay|ignore|cell[ _-]?counter)"
-_AFFIX = re.compile(rf"^{_WORD}(?:[ _.-]+|$)|[ _.-]+{_WORD}$|roiset$")
+_AFFIX = re.compile(rf"^{_WORD}(?: - |[ _.-]|$)|(?: - |[ _.-]){_WORD}$|roiset$")
+_PART = re.compile(r"(?=_[stz]\d)(?=(_s\d+)?(_t\d+)?(_z\d+)?$)")
 _EXTENSION = re.compile(rf"(?:\.ome)?(?:{'|'.join(map(re.escape, READERS))})$")
 
 
@@ -46,15 +47,16 @@ class Pairing:
                 layer.setdefault(folded(file.relative_to(folder).as_posix()), []).append(file)
             files |= layer
         self.files = sorted(file for same in files.values() for file in same)
-        self._by_path: dict[str, list[Path]] = {}
-        self._by_name: dict[str, list[Path]] = {}
+        self._by_name: dict[str, list[tuple[tuple[str, ...], Path]]] = {}
+        self._parts: dict[str, set[str]] = {}
+        self._exact = exact
         for name, same in files.items():
             stem = stem_of(name)
             named = exact or (stem in self._stems and same[0].resolve() not in self._images)
-            for key in {stem} if named else {stem, _bare(stem)}:
-                self._by_path.setdefault(key, []).extend(same)
-                if not exact and (key not in self._stems or "/" not in key):
-                    self._by_name.setdefault(self._last(key), []).extend(same)
+            for key in map(PurePosixPath, {stem} if named else {stem, _bare(stem)}):
+                self._by_name.setdefault(key.name, []).extend((key.parent.parts, file) for file in same)
+                for part in _PART.finditer(key.name):
+                    self._parts.setdefault(key.name[: part.start()], set()).add(key.name[part.start() :])
 
     @staticmethod
     def _last(stem: str) -> str:
@@ -64,9 +66,12 @@ class Pairing:
         """The files that bear the name of this image, or of this series or frame of it."""
         if self._lone:
             return [self._lone]
-        found = self._by_path.get(folded(source.stem + suffix), [])
-        if not found and self._last(source.stem) not in self._shared:
-            found = self._by_name.get(self._last(source.stem + suffix), [])
+        home = PurePosixPath(folded(source.stem)).parent.parts
+        namesakes = self._by_name.get(self._last(source.stem + suffix), [])
+        found = [file for folders, file in namesakes if folders == home]
+        if not (found or self._exact or self._last(source.stem) in self._shared):
+            # The one tree may be nested deeper than the other, but m2/a.zip is never for m1/a.tif.
+            found = [file for folders, file in namesakes if all(map(str.__eq__, folders[::-1], home[::-1]))]
         # An image is its own annotation, through its overlay, only if nothing else is.
         others = [file for file in found if file.resolve() not in self._images]
         own = [file for file in found if source.path and file.resolve() == source.path.resolve()]
@@ -79,15 +84,12 @@ class Pairing:
         return found[0] if found else None
 
     def parts(self, source: Source) -> list[Path]:
-        """The files for single series or frames of this image."""
-        pattern = re.compile(re.escape(self._last(source.stem)) + r"(?=_)(_s\d+)?(_t\d+)?")
-        keys = self._by_name.keys() | self._by_path.keys() if not self.candidates(source) else ()
-        suffixes = {
-            match[0][len(self._last(source.stem)) :] for key in keys if (match := pattern.fullmatch(self._last(key)))
-        }
-        return [file for suffix in sorted(suffixes) for file in self.candidates(source, suffix)]
+        """The files for single series, frames or slices of this image."""
+        suffixes = self._parts.get(self._last(source.stem), set())
+        own = [suffix for suffix in sorted(suffixes) if folded(source.stem) + suffix not in self._stems]
+        return [file for suffix in own for file in self.candidates(source, suffix)]
 
     def leftovers(self, sources: Sequence[Source]) -> list[Path]:
         """The files that belong to none of the images."""
-        used = {file for source in sources for file in self.candidates(source) or self.parts(source)}
+        used = {file for source in sources for file in self.candidates(source) + self.parts(source)}
         return [file for file in self.files if file not in used and file.resolve() not in self._images]

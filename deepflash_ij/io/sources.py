@@ -25,6 +25,8 @@ class Source:
     path: Path | None = None
     series: Series | None = None
     companions: tuple[Path, ...] = ()
+    given: Path | None = None
+    """The file, or the folder in which it was found."""
 
     def name_with(self, suffix: str) -> str:
         """The name of one series or frame: 'a_s2.czi' for 'a.czi'."""
@@ -97,6 +99,9 @@ def _clashing(names: dict[Path, str]) -> list[Path]:
 def find_sources(paths: Sequence[Path]) -> list[Source]:
     """The image files among, and under, `paths`. Their names do not depend on the order of `paths`."""
     parts = _files(sorted(paths, key=lambda path: len(Path(os.path.abspath(path)).parts)))
+    found_in = {path: path.parents[len(own) - 1] for path, own in parts.items()}
+    named = {Path(os.path.abspath(path.expanduser())) for path in paths}
+    given = {path: folder if folder in named else path for path, folder in found_in.items()}
     sets = {path: companions(path) for path in parts if ".ome." in path.name.lower()}
     for path, members in sets.items():  # a data set in several files is one image, read through its first
         if members and path != next(member for member in members if member in sets):
@@ -121,7 +126,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     }
     if clash := _clashing(stems):
         raise InputError(f"{clash[0]} and {clash[1]}: their results would have the same name. Rename one.")
-    sources = [Source(names[path], stems[path], path, companions=tuple(sets.get(path, ()))) for path in parts]
+    sources = [Source(names[path], stems[path], path, None, tuple(sets.get(path, ())), given[path]) for path in parts]
     return sorted(sources, key=lambda source: source.name)
 
 

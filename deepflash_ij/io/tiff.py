@@ -1,7 +1,7 @@
 """TIFF in its plain, ImageJ, OME, BigTIFF and LSM forms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,14 +25,16 @@ def _resolution(page: Any, unit: str | None) -> tuple[float | None, float | None
     return x, y
 
 
-def _imagej(metadata: dict[str, Any], page: Any) -> _Metadata:
-    count = int(metadata.get("channels", 1))
-    labels = metadata.get("Labels", [])
-    labels = [labels] if isinstance(labels, str) else labels
+def channel_names(labels: Sequence[str], count: int) -> list[str]:
+    """The channels' names among the slice labels of an ImageJ stack."""
     names = [label.partition("\n")[0] for label in labels[:count]]
     # Bio-Formats labels planes 'c:1/3 z:1/9 - file', and a lone plane's label is mostly a file name.
-    if count == 1 or any(re.search(r"\b[czt]:\d+", name) for name in names):
-        names = []
+    return [] if count == 1 or any(re.search(r"\b[czt]:\d+", name) for name in names) else names
+
+
+def _imagej(metadata: dict[str, Any], page: Any) -> _Metadata:
+    labels = metadata.get("Labels", [])
+    names = channel_names([labels] if isinstance(labels, str) else labels, int(metadata.get("channels", 1)))
     return names, *_resolution(page, metadata.get("unit"))
 
 
@@ -49,7 +51,8 @@ def _ome(xml: str, index: int) -> _Metadata:
 def _metadata(tiff: tifffile.TiffFile, index: int) -> _Metadata:
     series = tiff.series[index]
     if series.kind == "ome" and tiff.ome_metadata:
-        return _ome(tiff.ome_metadata, index)
+        names, width, height = _ome(tiff.ome_metadata, index)
+        return (names, width, height) if width else (names, *_resolution(series.keyframe, None))
     if lsm := tiff.lsm_metadata:
         names = (lsm.get("ChannelColors") or {}).get("ColorNames", [])
         return names, microns(lsm["VoxelSizeX"], "m"), microns(lsm["VoxelSizeY"], "m")
@@ -66,7 +69,10 @@ def _check_whole(path: Path, tiff: tifffile.TiffFile, series: Any) -> None:
     """tifffile fills in what a cut-off file lacks, which would count as a field with fewer cells."""
     promised = (tiff.imagej_metadata or {}).get("images", 0)
     page = series.keyframe
-    if series.size < promised * page.imagelength * page.imagewidth:
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    link = tiff.filehandle.read(tiff.tiff.offsetsize)  # from the last page that could be read: 0 ends the chain
+    dangling = not (promised or tiff.is_lsm) and (any(link) or len(link) < tiff.tiff.offsetsize)
+    if dangling or series.size < promised * page.imagelength * page.imagewidth:
         raise InputError(f"{path}: it holds fewer planes than its header says. Copy the file again.")
     if series.kind == "ome" and any(page is None for page in series.pages):
         raise InputError(f"{path}: some planes or companion files are missing. Copy the whole data set.")

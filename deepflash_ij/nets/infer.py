@@ -49,6 +49,7 @@ class Network:
     def __init__(self, model: Model[SegmenterCard], *, device: Device = "cpu", threads: int = 1) -> None:
         architecture = model.card.architecture
         self._stride = 2 ** (len(architecture.widths) - (architecture.name == "paper"))
+        self._rim = self._stride * (architecture.name == "compact")
         where, self.device = ("cpu:0", "CPU") if device == "cpu" else choose(device)
         self._run: Callable[[np.ndarray], np.ndarray]
         if where == "cpu:0":
@@ -62,12 +63,15 @@ class Network:
         height, width = inputs.shape[:2]
         maps = np.empty((3, height, width), np.uint8)
         for window, own, place in tiles((height, width), self.tile, self._stride * _HALO_STRIDES, self._stride):
-            piece = inputs[window]
-            padding = [(0, -size % self._stride) for size in piece.shape[:2]]
-            if any(after for _, after in padding):
-                piece = np.pad(piece, [*padding, (0, 0)])
-            output = self._run(np.ascontiguousarray(piece)[None])[0]
-            layers = cv2.split(cv2.convertScaleAbs(output, alpha=255))
+            # Beyond the image's edges lies a rim of zeros, as in training.
+            before = [self._rim * (span.start == 0) for span in window]
+            after = [
+                -span.stop % self._stride + self._rim * (span.stop == size)
+                for span, size in zip(window, (height, width), strict=True)
+            ]
+            piece = np.pad(inputs[window], [*zip(before, after, strict=True), (0, 0)])
+            output = cv2.convertScaleAbs(self._run(np.ascontiguousarray(piece)[None])[0], alpha=255)
+            layers = cv2.split(output[before[0] :, before[1] :])
             if len(layers) == 1:  # the paper's network: one map for votes and outline, and no cores to part clumps
                 layers = (layers[0], layers[0], np.zeros_like(layers[0]))
             for whole, layer in zip(maps, layers, strict=True):

@@ -14,6 +14,7 @@ from deepflash_ij.pixels.targets import ANNOTATED, VOTES
 CROP = 48
 _VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
 _POOL = 48
+_GAIN = 1.15
 _STEPS_PER_VIEW = 3
 
 
@@ -50,7 +51,7 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, stren
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn @ np.diag([zoom * stretch * rng.choice([-1, 1]), zoom / stretch])
     centre = np.array(divmod(int(rng.choice(anchors)), width)[::-1], float)
-    margin = np.minimum(0.35 * side * zoom, np.array([width, height]) / 2)
+    margin = np.minimum(0.3 * side * zoom, np.array([width, height]) / 2)
     centre = np.clip(centre, margin, np.array([width, height]) - margin)
     matrix = np.column_stack([linear, centre - linear @ [side / 2, side / 2]])
 
@@ -65,6 +66,12 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, stren
         working = window(plane if plane.dtype in (np.uint8, np.uint16) else plane.astype(np.float32, copy=False))
         layers.append(contrast(cv2.GaussianBlur(working, (0, 0), blur) if blur else working))
     target = window(example.target)
+    # Coders treat cells at an image's edge differently, so the network sees that edge, as a rim of zeros.
+    along = (np.arange(_VIEW, dtype=np.float32) + 0.5) * oversample - 0.5
+    x, y = (row[0] * along + (row[1] * along + row[2])[:, None] for row in matrix.astype(np.float32))
+    outside = (x < -0.5) | (y < -0.5) | (x > width - 0.5) | (y > height - 0.5)
+    for layer in (*layers, target[..., :ANNOTATED]):
+        layer[outside] = 0
     marked = np.flatnonzero((target[..., VOTES] > 0) & (target[..., ANNOTATED] > 0))
     blobs = cv2.GaussianBlur(layers[0], (0, 0), 2)
     bright = np.flatnonzero((blobs > np.quantile(blobs[::4, ::4], 0.975)) & (target[..., ANNOTATED] > 0))
@@ -85,15 +92,21 @@ def _empty_field(rng: np.random.Generator, channels: int) -> _View:
 
 
 def _add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> None:
-    """Specks of dirt, or the edge of the image or of a stitched tile."""
-    if rng.random() < 0.5:
-        specks = np.zeros((CROP, CROP), np.float32)
+    """Specks of dirt, a fibre or fold, or the dark edge of a stitched tile."""
+    kind, dirt = rng.integers(3), np.zeros((CROP, CROP), np.float32)
+    if kind == 0:
         count = rng.integers(1, 8)
-        specks[rng.integers(CROP, size=count), rng.integers(CROP, size=count)] = 10 ** rng.uniform(1, 3, count)
-        crop += cv2.GaussianBlur(specks, (3, 3), rng.uniform(0.2, 0.6))[..., None]
+        dirt[rng.integers(CROP, size=count), rng.integers(CROP, size=count)] = 10 ** rng.uniform(1, 3, count)
+        crop += cv2.GaussianBlur(dirt, (3, 3), rng.uniform(0.2, 0.6))[..., None]
+    elif kind == 1:
+        start, end = rng.integers(CROP, size=2).tolist()
+        cv2.line(dirt, (0, start), (CROP, end), (1,), int(rng.integers(1, 7)))
+        target[dirt > 0, ANNOTATED] *= target[dirt > 0, VOTES] == 0
+        dirt *= 10 ** rng.uniform(0.5, 1.7) * rng.lognormal(0, 0.4, dirt.shape)
+        crop += cv2.GaussianBlur(dirt, (0, 0), rng.uniform(0.6, 1.2))[..., None]
     else:
         outside = np.s_[: rng.integers(2, CROP // 3)]
-        crop[outside] = -rng.uniform(0, 15) * rng.integers(2)
+        crop[outside] = -rng.uniform(0, 15)
         target[outside, :, :ANNOTATED] = 0
 
 
@@ -134,8 +147,9 @@ def batches(
                 top, left = np.clip(corner, 0, side - CROP)
                 box = np.s_[top : top + CROP, left : left + CROP]
                 turns = int(rng.integers(4))
-                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1 + 0.15 * strength)
+                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, _GAIN)
                 target[:] = np.rot90(view.target[box], turns)
-                if rng.random() < 0.1:
-                    _add_artefact(crop, target, rng)
+                if rng.random() < 0.12:
+                    turns = int(rng.integers(4))
+                    _add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng)
             yield compress(inputs), targets * np.float32(1 / 255)

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from deepflash_ij.core.model import Decision
 from deepflash_ij.pixels.resample import Grid
 from deepflash_ij.pixels.targets import CORE, OUTLINE, VOTES
 
-_PROMINENCE = 12  # of 255
 _ATLAS_WIDTH = 512
 _ATLAS_HEIGHT = 2048
 _MARGIN = 1e-4  # over the threshold, so that a pixel halfway between two cells goes to neither
@@ -48,7 +48,7 @@ class Atlas:
         return patch.top + y - self.shelf_tops[shelf], patch.left + x - lefts[index], patch.confidence
 
 
-def _parts(inside: np.ndarray, core: np.ndarray) -> list[np.ndarray]:
+def _parts(inside: np.ndarray, core: np.ndarray, prominence: float) -> list[np.ndarray]:
     """Flood a clump from the top of its core map down. A summit that stands out from its saddle is a cell."""
     width = inside.shape[1] + 2
     rows, columns = np.nonzero(inside)
@@ -56,7 +56,9 @@ def _parts(inside: np.ndarray, core: np.ndarray) -> list[np.ndarray]:
     order = np.argsort(-heights, kind="stable")
     places = ((rows + 1) * width + columns + 1)[order].tolist()
     around = (-1, 1, -width, width, -width - 1, -width + 1, width - 1, width + 1)
-    rank_at: dict[int, int] = {}
+    ranks = np.full((inside.shape[0] + 2) * width, len(places))
+    ranks[places] = np.arange(len(places))
+    rank_at = ranks.tolist()
     summit: list[int] = []  # for each pixel in order of height, the rank of a higher one in its basin, or its own
 
     def top_of(rank: int) -> int:
@@ -67,13 +69,13 @@ def _parts(inside: np.ndarray, core: np.ndarray) -> list[np.ndarray]:
 
     levels = heights[order].tolist()
     for rank, place in enumerate(places):
-        higher = [rank_at[place + step] for step in around if place + step in rank_at]
-        rank_at[place] = rank
-        summit.append(min(higher, default=rank))
-        basins = sorted({top_of(other) for other in higher})
-        for lower in basins[1:]:
-            if levels[lower] - levels[rank] < _PROMINENCE:
-                summit[lower] = basins[0]
+        higher = [other for step in around if (other := rank_at[place + step]) < rank]
+        summit.append(own := top_of(min(higher)) if higher else rank)
+        for other in higher:
+            if summit[other] != own and (basin := top_of(other)) != top_of(own):
+                upper, lower = sorted((basin, top_of(own)))
+                if levels[lower] - levels[rank] < prominence * 255:
+                    summit[lower] = upper
     owners = np.full(inside.shape, -1)
     owners[rows[order], columns[order]] = tops = [top_of(rank) for rank in range(len(places))]
     return [owners == top for top in sorted(set(tops))]
@@ -102,8 +104,9 @@ def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid, confidence: float
     return Patch(y0 + grid.top, x0 + grid.left, enlarged, confidence)
 
 
-def patches(maps: np.ndarray, grid: Grid, *, outline: float, confidence: float) -> Iterator[Patch]:
-    """Each candidate of at least this confidence in `maps` (3, Y, X), which run from 0 to 255."""
+def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
+    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255."""
+    outline, confidence = decision.outline, decision.confidence
     above = cv2.compare(maps[OUTLINE], float(outline * 255), cv2.CMP_GT)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(above, connectivity=4)
     summits = _summit_counts(maps[CORE], above, labels, count)
@@ -118,20 +121,20 @@ def patches(maps: np.ndarray, grid: Grid, *, outline: float, confidence: float) 
         # Mirrored about the threshold, a neighbour's pixels put the border just where its own patch does.
         mirrored = np.minimum(layers[OUTLINE], 2 * outline - layers[OUTLINE])
         inside = labels[box] == label
-        for part in _parts(inside, maps[CORE][box]) if summits[label] > 1 else [inside]:
+        for part in _parts(inside, maps[CORE][box], decision.prominence) if summits[label] > 1 else [inside]:
             peak = float(layers[VOTES].max(where=part, initial=0))
             if peak >= confidence:
                 yield _enlarge(np.where(part, layers[OUTLINE], mirrored), top, left, grid, peak)
 
 
-def atlases(maps: np.ndarray, grid: Grid, *, outline: float, confidence: float) -> list[Atlas]:
+def atlases(maps: np.ndarray, grid: Grid, decision: Decision) -> list[Atlas]:
     """The candidates' patches, packed tallest first."""
-    waiting = sorted(patches(maps, grid, outline=outline, confidence=confidence), key=lambda p: len(p.probabilities))
+    waiting = sorted(patches(maps, grid, decision), key=lambda p: len(p.probabilities))
     width = max([_ATLAS_WIDTH, *(patch.probabilities.shape[1] for patch in waiting)])
     packed = []
     while waiting:
         room = _ATLAS_HEIGHT + len(waiting[-1].probabilities)
-        atlas = Atlas(np.zeros((room, width), np.float32), outline + _MARGIN)
+        atlas = Atlas(np.zeros((room, width), np.float32), decision.outline + _MARGIN)
         y = 0
         while waiting and y < _ATLAS_HEIGHT:
             lefts: list[int] = []

@@ -19,7 +19,7 @@ from deepflash_ij.io.series import frames
 from deepflash_ij.io.sources import Source
 from deepflash_ij.io.tiff import overlay
 from deepflash_ij.io.zips import read_entries, write_zip
-from deepflash_ij.workflows.inputs import PathLike, is_path
+from deepflash_ij.workflows.inputs import PathLike, is_java, is_path
 
 _log = logging.getLogger(__name__)
 
@@ -137,6 +137,10 @@ class Coder:
             )
         if is_path(given):
             return _fitted(_from_file(Path(given), image, sparse=self._sparse), image, given)
+        if is_java(given):
+            from deepflash_ij.fiji.exchange import roi_set
+
+            given = roi_set(given)
         if not isinstance(given, RoiSet):
             name = f"the mask for {image.name}"
             masks = list(frames(name, array_series(name, given), ReadOptions()))

@@ -77,6 +77,7 @@ def _finished(
         for each in tuned
     ]
     decision, scores = tune(segmenter, held_out)
+    segmenter.card = segmenter.card.model_copy(update={"decision": decision})
     typical = typical_traits(segmenter, [lesson.annotated.image for lesson in lessons])
     training = model.card.training.model_copy(update={"finished": True})
     changes = {"decision": decision, "scores": scores, "typical": typical, "training": training}
@@ -105,7 +106,11 @@ def fit_segmenter(
             "Outline more cells with area selections, and check that all coders outlined the same label."
         )
     trained, tuned = (lessons, []) if paper else hold_out(lessons, seed=options.seed)
-    recipe = (paper_recipe if paper else compact_recipe)(trained, areas, options)
+    recipe = (
+        paper_recipe(trained, areas, options)
+        if paper
+        else compact_recipe(trained, areas, options, nuclei=kind == "nuclei")
+    )
     channels = _channel_names(annotated, options)
     start = _starting_weights(base, recipe, len(channels)) if base else None
     architecture = base.card.architecture if base else recipe.architecture

@@ -22,7 +22,16 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def is_java(value: object) -> bool:
+    return hasattr(type(value), "class_") and hasattr(value, "getClass")
+
+
 def _in_memory(name: str, item: Any) -> tuple[str, Series]:
+    if is_java(item):
+        from deepflash_ij.fiji.exchange import image_series
+
+        title, series = image_series(item)
+        return name or title, series
     if isinstance(item, Image):
         item = item.to_xarray()
     own = getattr(item, "name", None)
@@ -52,13 +61,15 @@ def _bio_formats(path: Path) -> Iterator[Series]:
     return read_with_bio_formats(path)
 
 
+def series_of(source: Source) -> Iterator[Series]:
+    if source.path:
+        return read_series(source.path, READERS.get(source.path.suffix.lower(), _bio_formats))
+    return iter([source.series] if source.series else [])
+
+
 def read(source: Source, options: ReadOptions) -> Iterator[Image]:
     """Each series and time point of a source, projected, under its own name."""
-    if source.path:
-        every = read_series(source.path, READERS.get(source.path.suffix.lower(), _bio_formats))
-    else:
-        every = iter([source.series] if source.series else [])
-    for series in every:
+    for series in series_of(source):
         for image in frames(source.name, series, options):
             yield replace(image, name=source.name_with(image.suffix))
 

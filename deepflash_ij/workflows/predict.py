@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from deepflash_ij.core.errors import InputError
@@ -15,7 +16,9 @@ from deepflash_ij.core.options.base import Device
 from deepflash_ij.core.options.counting import PredictOptions
 from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.fiji.jvm import start
+from deepflash_ij.io.sources import STATE_FOLDER
 from deepflash_ij.library.catalogue import load
+from deepflash_ij.library.store import SUFFIX, save_model
 from deepflash_ij.nets.device import choose
 from deepflash_ij.pixels.resample import to_source
 from deepflash_ij.pixels.targets import VOTES
@@ -25,6 +28,7 @@ from deepflash_ij.workflows.results import Results
 from deepflash_ij.workflows.segment import Found, segment
 from deepflash_ij.workflows.segmenter import Segmenter
 
+KEPT_MODEL = f"{STATE_FOLDER}/model"
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
 _loaded: dict[tuple[str, Device], tuple[int, Segmenter]] = {}  # the last model only
@@ -72,12 +76,18 @@ class ModelFinder:
             start()
             loading.result()
 
+    def keep_with(self, results: Path) -> None:
+        file = results / KEPT_MODEL / f"{self.model.name.lstrip('.')}{SUFFIX}"
+        save_model(self.model, file)
+        for earlier in set(file.parent.iterdir()) - {file}:
+            earlier.unlink()
+
     def __call__(self, image: Image) -> Found:
         card, segmenter = self.model.card, self._segmenter()
         channels = image.channel_indices(self.options.channel, expected=card.channels)
         if len(channels) != len(card.channels):
             raise InputError(f"{self.model.name}: it takes {len(card.channels)} channels. Give as many to --channel.")
-        planes = image.planes[channels] if len(channels) > 1 else image.planes[channels[0]][None]
+        planes = image.select(channels)
         maps = segmenter.maps(image, planes, flips=self.options.flips)
         changes = {} if self.options.confidence is None else {"confidence": self.options.confidence}
         rois = segmenter.rois(maps, card.decision.model_copy(update=changes))

@@ -34,7 +34,7 @@ class Recipe:
     weight_decay: float = 0.0
 
 
-def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions) -> Recipe:
+def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions, *, nuclei: bool) -> Recipe:
     median = float(np.median(areas))
     step = max(0.5, round(2 * diameter(median) / _WORKING_DIAMETER) / 2)
     examples = [
@@ -49,7 +49,11 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         architecture=Architecture(),
         scaling="local-contrast",
         step=step,
-        decision=Decision(min_area_px=round(smallest, 1), max_area_px=round(4 * float(areas.max()))),
+        decision=Decision(
+            prominence=0.05 if nuclei else 0.27,
+            min_area_px=round(smallest, 1),
+            max_area_px=round(4 * float(areas.max())),
+        ),
         batches=batches(examples, size=16, seed=options.seed),
         loss="votes_outline_core",
         steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),

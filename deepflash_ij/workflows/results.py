@@ -46,7 +46,7 @@ class Results:
     @cached_property
     def cells(self) -> "pd.DataFrame":
         """One row per ROI."""
-        return read_written(self.folder / "cells.csv", text=("image", "roi"))
+        return read_written(self.folder / "cells.csv", text=("image", "roi", "class"))
 
     def rois(self, image: str | None = None) -> RoiSet:
         """The counted ROIs of the image with this name or stem, or of the only image."""

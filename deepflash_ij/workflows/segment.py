@@ -1,5 +1,6 @@
 """What `predict` and `threshold` share: ROI zips, reviewed corrections, tables and the report."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,12 +13,12 @@ from deepflash_ij import __version__
 from deepflash_ij.batch.folder import set_aside
 from deepflash_ij.batch.records import Outcome, Record
 from deepflash_ij.batch.run import guarded
-from deepflash_ij.core.files import atomic
+from deepflash_ij.core.files import atomic, write_text
 from deepflash_ij.core.image import Image
 from deepflash_ij.core.options.counting import SegmentOptions
 from deepflash_ij.core.progress import Progress
 from deepflash_ij.core.rois import RoiSet
-from deepflash_ij.io.sources import Source
+from deepflash_ij.io.sources import STATE_FOLDER, Source
 from deepflash_ij.io.tiff import write_tiff
 from deepflash_ij.io.zips import write_zip
 from deepflash_ij.quantify.measure import centred_in, measure_cells
@@ -29,6 +30,7 @@ from deepflash_ij.workflows.results import Results
 from deepflash_ij.workflows.tabulate import image_row, tabulate
 
 REVIEWED = "reviewed"
+LAST_RUN = f"{STATE_FOLDER}/run.json"
 _PER_IMAGE_FOLDERS = ("rois", "labels", "probabilities", "uncertainty")
 
 
@@ -56,6 +58,9 @@ class Finder(Protocol):
     def map_folders(self) -> Sequence[str]: ...
 
     def warm_up(self, threads_per_image: int) -> None: ...
+
+    def keep_with(self, results: Path) -> None:
+        """Store in a folder of results whatever `recount` needs besides the options."""
 
     def __call__(self, image: Image) -> Found: ...
 
@@ -123,6 +128,14 @@ class _SegmentJob:
             yield guarded(image.name, partial(self._segment, source, image))
 
 
+def _remember(folder: Path, command: str, sources: Sequence[Source], options: SegmentOptions) -> None:
+    """For `recount`. Images in memory cannot be read again, so such a run is remembered as none."""
+    given = options.model_dump(exclude_unset=True, exclude={"workers", "scheduler", "device"})
+    paths = {name: str(value.absolute()) for name, value in given.items() if isinstance(value, Path)}
+    run = {"command": command, "images": sorted({str(source.given) for source in sources}), "options": given | paths}
+    write_text(folder / LAST_RUN, json.dumps(run) if all(source.path for source in sources) else "")
+
+
 def segment(
     images: Images, finder: Finder, options: SegmentOptions, *, command: str, out: PathLike | None, progress: Progress
 ) -> Results:
@@ -137,6 +150,8 @@ def segment(
         summaries = [record.summary() for record in records]
         set_aside(folder, _PER_IMAGE_FOLDERS, keep={name for summary in summaries for name in summary["outputs"]})
         if out:
+            finder.keep_with(folder)
+            _remember(folder, command, sources, options)
             entries = [
                 (row, lambda record=record, index=index: record.outcomes()[index].extras)
                 for record, summary in zip(records, summaries, strict=True)

@@ -45,6 +45,6 @@ class Segmenter:
 
     def rois(self, maps: Maps, decision: Decision | None = None) -> RoiSet:
         decision = decision or self.card.decision
-        candidates = atlases(maps.layers, maps.prepared.grid, outline=decision.outline, confidence=decision.confidence)
+        candidates = atlases(maps.layers, maps.prepared.grid, decision)
         scale = maps.magnification**2 / maps.aspect
         return cells(candidates, min_area_px=decision.min_area_px * scale, max_area_px=decision.max_area_px * scale)

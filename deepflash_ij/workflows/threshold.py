@@ -39,6 +39,9 @@ class ThresholdFinder:
     def warm_up(self, threads_per_image: int) -> None:
         start()
 
+    def keep_with(self, results: Path) -> None:
+        """The options say everything."""
+
     def __call__(self, image: Image) -> Found:
         channel = image.channel_index(self.options.channel)
         plane = image.planes[channel]

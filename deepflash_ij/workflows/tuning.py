@@ -27,7 +27,8 @@ class HeldOut:
 
 def _candidates(segmenter: Segmenter, held_out: Sequence[HeldOut], outline: float) -> np.ndarray:
     """Confidence, area in the model's pixels, and whether it matches a true cell, for each candidate."""
-    loose = Decision(outline=outline, confidence=0.2, min_area_px=1, max_area_px=1e12)
+    changes = {"outline": outline, "confidence": 0.2, "min_area_px": 1, "max_area_px": 1e12}
+    loose = segmenter.card.decision.model_copy(update=changes)
     rows = []
     for each in held_out:
         rois = segmenter.rois(each.maps, loose)
@@ -61,7 +62,14 @@ def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, d
             merit = f1 - (2 * _CAUTION * (_CONFIDENCES - start.confidence) ** 2 + departures) / true_cells
             if merit.max() > best:
                 best, level = merit.max(), float(_CONFIDENCES[merit.argmax()])
-                choice = Decision(outline=outline, confidence=level, min_area_px=limits[0], max_area_px=limits[1])
+                choice = start.model_copy(
+                    update={
+                        "outline": outline,
+                        "confidence": level,
+                        "min_area_px": round(float(limits[0]), 1),
+                        "max_area_px": float(limits[1]),
+                    }
+                )
                 kept = sized & (confidence >= level)
                 scores = {
                     "f1_on_tuning_images": round(float(2 * hit[kept].sum() / (kept.sum() + true_cells)), 3),

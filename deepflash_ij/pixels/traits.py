@@ -1,0 +1,42 @@
+"""A few numbers that say what an image looks like to the network."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from deepflash_ij.pixels.resample import resize
+
+_BLOB = 0.8  # over or under its surroundings, in the network's input: about twice the noise
+
+
+@dataclass(frozen=True)
+class Blobs:
+    """Shares of the image's area."""
+
+    bright: float
+    dark: float
+    stray: float
+    """Bright, and no cell in the network's view."""
+
+
+def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:
+    """For one channel of the network's input (Y, X), and its votes from 0 to 255."""
+    height, width = (max(1, size // 2) for size in votes.shape)
+    small = cv2.blur(resize(inputs, height, width), (2, 2))
+    surroundings = cv2.medianBlur(np.ascontiguousarray(small[::4, ::4]), 5)
+    small -= cv2.resize(surroundings, (width, height))
+    bright = small > _BLOB
+    near_cells = cv2.dilate(resize(votes, height, width), None) > 60
+    counts = (np.count_nonzero(mask) / small.size for mask in (bright, small < -_BLOB, bright & ~near_cells))
+    return Blobs(*counts)
+
+
+def sure_share(votes: np.ndarray) -> float:
+    """The share of the area that the network is sure is cells."""
+    return np.count_nonzero(votes > 200) / votes.size
+
+
+def saturated_pixels(plane: np.ndarray) -> int:
+    """How many share the plane's highest value."""
+    return int(np.count_nonzero(plane == plane.max()))

@@ -1,0 +1,110 @@
+"""The command as its own process: what it loads, how it stops, and what it needs around it."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import deepflash_ij
+from deepflash_ij.library.store import read_model
+from tests.making import rows, write_field
+
+COMMAND = [sys.executable, "-m", "deepflash_ij"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+
+def run(*arguments, **environment):
+    return subprocess.run(
+        [*COMMAND, *arguments], capture_output=True, text=True, env=os.environ | environment, check=False
+    )
+
+
+def imported_by(*arguments):
+    lines = run(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr.splitlines()
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines if line.startswith("import time")}
+
+
+def test_help_loads_no_array_library_and_prediction_no_tensorflow(tmp_path):
+    loaded = imported_by("predict", "--help")
+    assert "cyclopts" in loaded
+    assert not {"numpy", "pandas", "jpype"} & loaded
+    write_field(tmp_path / "a.tif")
+    deepflash_ij.predict(tmp_path / "a.tif", "cfos")
+    loaded = imported_by("predict", tmp_path / "a.tif", "--model", "cfos", "--out", tmp_path / "out")
+    assert {"jpype", "ai_edge_litert"} <= loaded
+    assert not {"tensorflow", "keras", "pandas", "scipy", "scyjava"} & loaded
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["predict", "nowhere", "--model", "cfos"], 1, "nowhere: there is no such file or folder"),
+        (["predict", ".", "--model", "cfoss"], 1, "one of: cfos, pv"),
+        (["predict", ".", "--model", "cfos", "--pixel-size", "-1"], 2, "--pixel-size"),
+        (["threshold", ".", "--top", "2"], 2, "--top"),
+        (["threshold", "."], 1, "holds no images"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, tmp_path, monkeypatch, arguments, code, words):
+    monkeypatch.chdir(tmp_path)
+    result, printed = cli(*arguments, "--out", "out")
+    assert (result, printed.count("\n")) == (code, 1)
+    assert words in printed
+    assert not list(tmp_path.iterdir())
+
+
+def test_doctor_tries_every_part(cli):
+    code, printed = cli("doctor")
+    assert code == 0
+    assert [line.split()[:2] for line in printed.splitlines() if line.startswith("ok")] == [
+        ["ok", part] for part in ("Python", "Java", "ImageJ", "TensorFlow", "Prediction")
+    ]
+
+
+def test_a_wrong_fiji_folder_names_the_fix(tmp_path):
+    write_field(tmp_path / "a.tif")
+    result = run("threshold", tmp_path, "--out", tmp_path / "out", DEEPFLASH_IJ_FIJI=str(tmp_path))
+    assert result.returncode == 1
+    assert "unset the variable" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def stopped(arguments, when, how):
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        when(process)
+        process.send_signal(how)
+        return process.stderr.read(), process.wait()
+
+
+@posix_only
+def test_ctrl_c_in_training_keeps_the_checkpoint(annotated, tmp_path):
+    arguments = ["train", annotated / "images", "--rois", annotated / "coder_1", "--out", tmp_path / "model"]
+    printed, code = stopped(arguments, lambda p: next(line for line in p.stderr if "Training" in line), signal.SIGINT)
+    assert code == 130
+    assert "Traceback" not in printed
+    assert not read_model(tmp_path / "model").card.training.finished
+
+
+@posix_only
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_a_stopped_batch_resumes(tmp_path, how):
+    write_field(tmp_path / "a.tif", shape=(512, 512))
+    for number in range(60):
+        os.link(tmp_path / "a.tif", tmp_path / f"a{number}.tif")
+    out = tmp_path / "out"
+
+    def some_are_done(process):
+        while len(list(out.glob(".deepflash/predict/[!.]*"))) < 3:
+            assert process.poll() is None
+
+    printed, code = stopped(["predict", tmp_path, "--model", "cfos", "--out", out], some_are_done, getattr(signal, how))
+    assert code in (130, -9)
+    assert "Traceback" not in printed
+    assert not (out / "images.csv").exists()
+    counts = {len(deepflash_ij.read_rois(file)) for file in out.glob("rois/[!.]*")}
+    resumed = run("predict", tmp_path, "--model", "cfos", "--out", out)
+    assert "are unchanged" in resumed.stderr
+    assert {int(row["count"]) for row in rows(out / "images.csv")} == counts
+    assert len(list((out / "rois").iterdir())) == 61

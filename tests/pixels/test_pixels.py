@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepflash_ij.core.model import Decision
+from deepflash_ij.fiji.particles import cells
+from deepflash_ij.pixels import resample
+from deepflash_ij.pixels.augment import CROP, Example, batches
+from deepflash_ij.pixels.candidates import atlases
+from deepflash_ij.pixels.normalise import compress, contrast, top_level
+from deepflash_ij.pixels.paper import Pair, border_weights, paper_batches
+from deepflash_ij.pixels.resample import Grid, content_box, to_working, without_hot_pixels
+from deepflash_ij.pixels.simulate import simulate_field
+from deepflash_ij.pixels.split import depth, split_clumps
+from deepflash_ij.pixels.targets import CORE, OUTLINE, VOTES, make_target
+from deepflash_ij.pixels.tiles import tiles
+
+
+def disc(y, x, radius, shape=(40, 60)):
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    return (rows - y) ** 2 + (columns - x) ** 2 <= radius**2
+
+
+@given(st.floats(1e-4, 1e4), st.floats(-100, 100), st.integers(0, 99))
+def test_contrast_ignores_gain_and_offset(gain, offset, seed):
+    plane = np.random.default_rng(seed).normal(size=(70, 90)).astype(np.float32)
+    assert contrast((plane + offset) * gain) == pytest.approx(contrast(plane.copy()), abs=0.01)
+
+
+def test_contrast_is_in_units_of_the_noise_even_beside_glass(rng):
+    plane = rng.normal(500, 20, (256, 512)).astype(np.float32)
+    plane[:, 256:] = rng.normal(100, 2, (256, 256))
+    tissue = contrast(plane)[:, :250]
+    assert (tissue.mean(), tissue.std()) == pytest.approx((0, 1), abs=0.08)
+
+
+def test_compress_is_arcsinh():
+    values = np.linspace(-150, 150, 99, dtype=np.float32)
+    assert compress(values) == pytest.approx(np.arcsinh(values / 2), abs=1e-5)
+
+
+def test_top_level(rng):
+    assert top_level(rng.permutation(1000).reshape(20, 50), 2) == 980
+    assert top_level(np.full((9, 9), 7), 2) == np.inf
+    assert top_level(np.repeat([0, 255], [90, 10]).reshape(10, 10), 2) == 255
+
+
+def test_a_stitching_frame_is_cut_and_a_lone_cells_surroundings_are_not(rng):
+    assert content_box(np.pad(rng.integers(1, 99, (50, 60)), ((3, 0), (7, 9)))) == (slice(3, 53), slice(7, 67))
+    assert content_box(disc(50, 50, 25, (100, 100)).astype(np.uint8)) == (slice(0, 100), slice(0, 100))
+
+
+def test_hot_pixels_go_and_cells_stay(rng):
+    plane = (rng.normal(100, 3, (40, 60)) + 900 * disc(20, 20, 3)).astype(np.uint16)
+    hot = plane.copy()
+    hot[5, 50] = 65535
+    assert np.abs(without_hot_pixels(hot) - plane).max() < 20
+
+
+def test_resampling_in_strips_equals_resampling_at_once(rng, monkeypatch):
+    planes = rng.integers(0, 4000, (1, 203, 101), np.uint16)
+    whole, grid = to_working(planes, 2.3)
+    monkeypatch.setattr(resample, "_STRIP_PX", 3000)
+    assert to_working(planes, 2.3)[0] == pytest.approx(whole, abs=0.01)
+    assert (grid.step_y * whole.shape[1], grid.step_x * whole.shape[2]) == pytest.approx((203, 101))
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(8, 100))
+def test_tiles_cover_each_pixel_once(height, width, tile):
+    plane = np.arange(1, height * width + 1).reshape(height, width)
+    total = np.zeros_like(plane)
+    for window, own, place in tiles((height, width), tile, 16, 8):
+        assert window[0].start % 8 == window[1].start % 8 == 0
+        total[place] += plane[window][own]
+    assert np.array_equal(total, plane)
+
+
+def test_clumps_are_parted_and_single_cells_are_not():
+    labels = (disc(20, 12, 7) | disc(20, 24, 7)) + 2 * disc(20, 48, 8)
+    parted = split_clumps(labels)
+    assert len({parted[20, 12], parted[20, 24], parted[20, 48]}) == parted.max() == 3
+    assert np.array_equal(parted > 0, labels > 0)
+
+
+def test_a_minoritys_cell_keeps_its_shape_and_its_votes():
+    target = make_target(disc(20, 12, 7) + 0.2 * disc(20, 40, 7), disc(20, 12, 7).astype(int))
+    assert target[20, [12, 40], VOTES].tolist() == [255, 51]
+    assert target[20, [12, 40], OUTLINE].tolist() == target[20, [12, 40], CORE].tolist() == [255, 255]
+
+
+@given(st.sampled_from([1, 2, 2.6, 4]), st.integers(9, 12))
+def test_touching_cells_come_out_apart_without_gap_or_overlap(step, apart):
+    left, right = disc(20, 15, 7), disc(20, 15 + apart, 7)
+    core = np.maximum(depth(left), depth(right)) / 7.1
+    maps = (255 * np.stack([left | right, left | right, core])).astype(np.uint8)
+    grid = Grid(5, 9, int(40 * step), int(60 * step), step, step)
+    rois = cells(atlases(maps, grid, Decision(min_area_px=1, max_area_px=1e6)), min_area_px=1, max_area_px=1e6)
+    areas = [roi.area_px for roi in rois]
+    assert len(areas) == 2
+    assert (
+        sum(areas)
+        == np.count_nonzero(rois.to_labels((300, 300)))
+        == pytest.approx((left | right).sum() * step**2, rel=0.04)
+    )
+    assert min(roi.left for roi in rois) == pytest.approx(9 + 8 * step, abs=1.5)
+
+
+def test_training_crops_repeat_by_seed_and_keep_cells_under_their_labels(rng):
+    field = simulate_field(rng, cells=30, shape=(200, 260), faintest=1)
+    examples = [Example(field.pixels[None], make_target(1.0 * (field.labels > 0), field.labels), 2.0)]
+    (inputs, targets), again, other = (next(batches(examples, size=32, seed=seed)) for seed in (1, 1, 2))
+    assert inputs.shape == (32, CROP, CROP, 1)
+    assert np.array_equal(inputs, again[0])
+    assert not np.array_equal(inputs, other[0])
+    assert np.corrcoef(inputs.ravel(), targets[..., VOTES].ravel())[0, 1] > 0.5
+
+
+def test_the_papers_weights_and_batches():
+    mask = disc(64, 40, 10, (128, 128))
+    weights = border_weights(mask)
+    assert (weights.mean(), weights[64, 65] / weights[64, 75]) == pytest.approx((1, 3), rel=1e-5)
+    inputs, targets = next(paper_batches([Pair(mask[None] * np.uint8(255), mask)], seed=0))
+    assert inputs.shape == (4, 128, 128, 1)
+    assert np.array_equal(inputs[..., 0] > 0.5, targets[..., 0] == 1)
