@@ -6,26 +6,25 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from deepflash_ij.core.options.base import BatchOptions, Device, ReadOptions, Seed
+from deepflash_ij.core.options.study import MIN_OVERLAP
 
 PAPER_MIN_AREA_PX = 180
+PAPER_SPLIT_PX = 7  # the radius of the smallest cell that the paper keeps
 PAPER_EPOCHS = 500
-STEPS = 300
+STEPS = 200
 
 
 class CellOptions(ReadOptions):
     channel: str | None = None
-    """The channels that the classifier sees, by name or by number from 1, joined by commas. Training takes all
-    of them, and prediction those that trained the model."""
+    """The input channels, by name or number from 1, joined by commas. Without it: all, or the model's."""
     segment: Path | str | None = None
     """Find the cells with this segmentation model, given by name or path, in place of --rois."""
     segment_channel: str | None = None
     """The channel in which --segment finds the cells."""
     split: Annotated[int, Field(ge=0, le=100)] | None = None
-    """Part clumps by eroding each ROI by up to this many pixels and dilating the pieces back. 0 leaves ROIs as
-    they are. Prediction does as the model's training did."""
+    """Part clumps by eroding up to this many pixels and dilating back. Without it: the preset's, or the model's."""
     min_area: Annotated[float, Field(ge=0)] | None = None
-    """Drop cells of fewer pixels. Training drops none, or those under 180 with --preset paper, and prediction
-    does as the model's training did."""
+    """Drop cells of fewer pixels. Without it: none, 180 with --preset paper, or the model's limit."""
     planes: Annotated[str, Field(pattern=r"^(all|[1-9]\d*( *, *[1-9]\d*)*)$")] | None = None
     """Take these slices of a stack one by one, in place of its projection: 'all', or numbers such as 1,10."""
 
@@ -37,7 +36,7 @@ class ClassifyTrainOptions(CellOptions):
     """As --colocalise, with the marker's objects found by this segmentation model."""
     marker_channel: str | None = None
     """The channel in which --marker-model finds the marker."""
-    overlap: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    overlap: Annotated[float, Field(ge=0, lt=1)] = MIN_OVERLAP
     """A cell is positive if more than this share of a marker's object lies inside it."""
     only_annotated: bool = False
     """Pass over images that an annotator has not labelled, which is otherwise an error."""
@@ -50,7 +49,7 @@ class ClassifyTrainOptions(CellOptions):
     optimizer: Literal["adam", "sgd"] = "adam"
     """With --preset paper: Adam at a rate of 0.001, or SGD at 0.0001."""
     steps: Annotated[int, Field(ge=1)] | None = None
-    """Training steps of each network: 300, or 500 epochs with --preset paper."""
+    """Training steps of each network. Without it: 200, or 500 epochs with --preset paper."""
     folds: Annotated[int, Field(ge=2, le=50)] = 5
     """The most folds of the cross-validation."""
     subsets: Literal["all", "none"] = "all"
@@ -67,6 +66,14 @@ class ClassifyTrainOptions(CellOptions):
     """Who made the images and labels, for the card."""
     overwrite: bool = False
     """Replace a model at --out."""
+
+    @property
+    def split_px(self) -> int:
+        return PAPER_SPLIT_PX * (self.preset == "paper") if self.split is None else self.split
+
+    @property
+    def min_area_px(self) -> float:
+        return PAPER_MIN_AREA_PX * (self.preset == "paper") if self.min_area is None else self.min_area
 
 
 class ClassifyPredictOptions(CellOptions, BatchOptions):

@@ -1,0 +1,111 @@
+"""The figures of docs/classify.md.
+
+    python benchmarks/classify.py real|shuffled|paper|simulated|speed FOLDER
+
+FOLDER receives inputs, models and reports. The first three need the public data in DEEPFLASH_IJ_DATA, and
+`speed` needs the model that `simulated` left in FOLDER.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from sklearn.metrics import roc_auc_score
+
+import deepflash_ij
+from deepflash_ij.agreement.consensus import at_least, vote_share
+from deepflash_ij.fiji.rois import trace
+from deepflash_ij.io.tiff import write_tiff
+from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM
+from deepflash_ij.pixels.simulate_neurons import CHANNELS, simulate_neurons
+from deepflash_ij.quantify.colocalisation import double_positive
+
+SMALLEST_PX = 30
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    wall, processor = time.perf_counter(), time.process_time()
+    yield
+    print(f"{what}: {time.perf_counter() - wall:.1f} s, {time.process_time() - processor:.1f} s of CPU")
+
+
+def train(images: Path, out: Path, **options: Any) -> None:
+    with timed("Training and report"):
+        deepflash_ij.classify_train(images, out=out, overwrite=True, **options)
+    scores = pd.read_csv(out.with_name(f"{out.name}_report") / "scores.csv")
+    print(scores[["channels", "method", "cells", "weighted_f1", "roc_auc", "pr_auc", "p"]].round(3).to_string())
+
+
+def hippocampus(folder: Path, *, shuffled: bool = False, **options: Any) -> None:
+    """Is a PV soma cFOS-positive? Both come from the pixels that at least three of the five experts marked."""
+    data = Path(os.environ["DEEPFLASH_IJ_DATA"]) / "hippocampus"
+    somata, nuclei = {}, {}
+    for image in sorted((data / "images").glob("*.tif")):
+        for label, sets in (("PV", somata), ("cFOS", nuclei)):
+            files = [next(expert.glob(f"{image.stem}.*")) for expert in (data / "masks" / label).glob("expert_*")]
+            agreed = vote_share([deepflash_ij.read_image(file).values[0] for file in files]) > 0.5
+            sets[image.name] = trace(at_least(ndimage.label(agreed, np.ones((3, 3)))[0], SMALLEST_PX))
+    positive = np.concatenate([double_positive(somata[name], nuclei[name]) for name in somata])
+    areas = [roi.area_px for rois in somata.values() for roi in rois]
+    print(f"{positive.sum()} of {len(positive)} are positive. Area alone: ROC AUC {roc_auc_score(positive, areas):.3f}")
+    labels: dict[str, Any] = {"colocalise": nuclei, "rois": somata}
+    if shuffled:
+        groups = iter(np.random.default_rng(0).permutation(2 - positive).tolist())
+        labels = {"groups": {n: own.only(replace(r, group=next(groups)) for r in own) for n, own in somata.items()}}
+    train(data / "images", folder, sheet=data / "samples.csv", **labels, **options)
+
+
+def write_neurons(folder: Path, *, images: int, seed: int, **sizes: Any) -> np.ndarray:
+    """Writes images/, cells/, pos/ and neg/. Returns whether each cell is positive."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    rng, positive = np.random.default_rng(seed), []
+    for number in range(images):
+        neurons = simulate_neurons(rng, **sizes)
+        write_tiff(folder / f"images/{number:02d}.tif", neurons.planes, pixel_size_um=PIXEL_SIZE_UM, channels=CHANNELS)
+        cells = trace(neurons.labels)
+        for name, keep in {"cells": neurons.positive | True, "pos": neurons.positive, "neg": ~neurons.positive}.items():
+            deepflash_ij.write_rois(cells.only(np.array(cells.rois)[keep]), folder / name / f"{number:02d}.zip")
+        positive.append(neurons.positive)
+    return np.concatenate(positive)
+
+
+def simulated(folder: Path) -> None:
+    """The seven subsets, and then the saved model's calibration on new fields."""
+    write_neurons(folder / "known", images=20, seed=1, cells=50)
+    train(
+        folder / "known/images", folder / "neurons", classes={name: folder / "known" / name for name in ("pos", "neg")}
+    )
+    positive = write_neurons(new := folder / "new", images=20, seed=2, cells=50)
+    p = deepflash_ij.classify_predict(new / "images", new / "cells", model=folder / "neurons").cells["p_pos"]
+    print(
+        f"New fields: ROC AUC {roc_auc_score(positive, p):.3f}, {positive.mean():.3f} positive, mean p {p.mean():.3f}"
+    )
+    print(pd.DataFrame({"p": p, "positive": positive}).groupby(p.mul(5).clip(0, 4).astype(int)).agg(["mean", "size"]))
+
+
+def speed(folder: Path) -> None:
+    """From image files and ROI zips to classed zips, tables and the report, once Java has started."""
+    cells = len(write_neurons(dense := folder / "dense", images=20, seed=3, cells=700, shape=(1024, 1024)))
+    with timed(f"{cells:,} cells in 20 images"):
+        out = dense / f"classed-{time.time_ns()}"
+        deepflash_ij.classify_predict(dense / "images", dense / "cells", model=folder / "neurons", out=out)
+
+
+if __name__ == "__main__":
+    what, where = sys.argv[1], Path(sys.argv[2])
+    {
+        "real": lambda: hippocampus(where / "real"),
+        "shuffled": lambda: hippocampus(where / "shuffled", shuffled=True, subsets="none"),
+        "paper": lambda: hippocampus(where / "paper", preset="paper", subsets="none"),
+        "simulated": lambda: simulated(where),
+        "speed": lambda: speed(where),
+    }[what]()

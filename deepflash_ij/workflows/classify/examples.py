@@ -1,0 +1,200 @@
+"""The labelled cells of all training images, with their crops."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deepflash_ij.agreement.class_votes import NONE, majority, pairwise
+from deepflash_ij.core.classifier import MOST_CLASSES, Design
+from deepflash_ij.core.errors import InputError, listing
+from deepflash_ij.core.image import Image, fingerprint
+from deepflash_ij.core.model import TrainingImage, diameter
+from deepflash_ij.core.options.classify import ClassifyTrainOptions
+from deepflash_ij.core.progress import Progress
+from deepflash_ij.core.rois import RoiSet
+from deepflash_ij.io.sources import Source
+from deepflash_ij.pixels.cell_crops import CROPPERS, context_step
+from deepflash_ij.quantify.measure import measure_cells
+from deepflash_ij.workflows.annotated import Annotated
+from deepflash_ij.workflows.classify.annotators import Labelling
+from deepflash_ij.workflows.classify.cells import RoiSource, refined
+from deepflash_ij.workflows.classify.labels import UNMARKED, all_outlined, numbers
+from deepflash_ij.workflows.classify.planes import input_channels, on_plane, read_planes
+from deepflash_ij.workflows.lessons import common_pixel_size
+
+FEWEST_CELLS = 10
+_MOST_CHANNELS = 16
+_CELLS = "cells"
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    table: pd.DataFrame
+    """A row per cell: `image`, `roi`, `x_px`, `y_px`, `area_px`, `circularity`, and `mean_` of each channel."""
+    origins: Sequence[tuple[Source, int]]
+    """Each cell's file and series."""
+    crops: Sequence[np.ndarray]
+    labels: np.ndarray
+    classes: dict[str, int]
+    """Each class's ROI group. A label is an index into them."""
+    channel_labels: Sequence[str]
+    agreement: pd.DataFrame
+    notes: Sequence[str]
+    images: tuple[TrainingImage, ...]
+    geometry: dict[str, Any]
+    """The fields of a classifier's card that say how cells become crops."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Voted:
+    annotated: Annotated
+    votes: np.ndarray
+    """Numbers, as (annotators, cells)."""
+    present: np.ndarray
+    """Which annotators labelled this image."""
+    strays: int
+    channel_numbers: tuple[int, ...]
+
+
+def _first_channels(image: Image, given: str | None) -> list[int]:
+    chosen = list(range(len(image.channels))) if given is None else image.channel_indices(given)
+    if len(set(chosen)) < len(chosen) or len(chosen) > _MOST_CHANNELS:
+        raise InputError(f"{image.name}: a classifier takes up to {_MOST_CHANNELS} different channels. Use --channel.")
+    return chosen
+
+
+def _voted(
+    sources: Sequence[Source],
+    how: Labelling,
+    cells: RoiSource | None,
+    options: ClassifyTrainOptions,
+    progress: Progress,
+) -> Iterator[_Voted]:
+    names: tuple[str, ...] = ()
+    for done, source in enumerate(sources, 1):
+        for image in read_planes(source, options):
+            present = np.array([annotator.covers(source, image) for annotator in how.annotators])
+            if not (present.all() or options.only_annotated):
+                raise InputError(
+                    f"{image.name}: {how.annotators[int(present.argmin())].name} has no labels named like it. "
+                    "Add them, or pass --only-annotated."
+                )
+            if not present.any():
+                continue
+            if not names:
+                first = _first_channels(image, options.channel)
+                names = tuple(name if image.channels.count(name) == 1 else "" for name in image.channels)
+                names, places = tuple(names[index] for index in first), tuple(index + 1 for index in first)
+            chosen = input_channels(image, options.channel, names=names, numbers=places)
+            marks = [each.marks(source, image) for each, has in zip(how.annotators, present, strict=True) if has]
+            rois = on_plane(cells.rois(source, image), image) if cells else all_outlined(marks, image.shape)
+            rois = refined(rois, image.shape, split_px=options.split_px, min_area_px=options.min_area_px)
+            missed = UNMARKED if cells else NONE
+            given = [numbers(how.way, own, rois, image.shape, overlap=options.overlap, missed=missed) for own in marks]
+            votes = np.full((len(present), len(rois)), NONE)
+            votes[present] = [own for own, _ in given]
+            image = replace(image, planes=image.select(chosen), channels=names)
+            yield _Voted(Annotated(source, image, {_CELLS: rois}), votes, present, sum(n for _, n in given), places)
+        progress("Reading labels", done, len(sources))
+
+
+def _classes(how: Labelling, votes: np.ndarray) -> tuple[dict[str, int], dict[int, int]]:
+    """Each class's ROI group, and the label of each number that counts."""
+    word = "group" if how.way == "groups" else "type"
+    names = dict(how.names) or {number: f"{word}_{number}" for number in np.unique(votes[votes > 0]).tolist()}
+    if how.rest:
+        names[UNMARKED] = how.rest
+    classes: dict[str, int] = {}
+    for number, name in names.items():
+        classes.setdefault(name, number if 0 < number < 256 else min({*range(1, 256)} - {*names, *classes.values()}))
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise InputError(
+            f"The labels hold {len(classes)} classes ({listing([*classes]) or 'no ROI has a group or marker'}), and "
+            f"training takes 2 to {MOST_CLASSES}. Name them with --class, and the unlabelled cells with --rest."
+        )
+    return classes, {number: [*classes].index(name) for number, name in names.items()}
+
+
+def _as_labels(votes: np.ndarray, label_of: dict[int, int]) -> np.ndarray:
+    return np.select([votes == number for number in label_of], list(label_of.values()), NONE)
+
+
+def _check_counts(labels: np.ndarray, classes: Sequence[str], notes: Sequence[str]) -> None:
+    counts = np.bincount(labels[labels != NONE], minlength=len(classes))
+    if few := [f"'{name}' has {count}" for name, count in zip(classes, counts, strict=True) if count < FEWEST_CELLS]:
+        advice = f"Too few cells: {listing(few)}, and a class needs at least {FEWEST_CELLS}. Label more, or drop it."
+        raise InputError(" ".join([advice, *notes]))
+
+
+def _table(image: Image, rois: RoiSet, channels: Sequence[str]) -> pd.DataFrame:
+    measured = pd.DataFrame(measure_cells(replace(image, channels=tuple(channels)), rois))
+    kept = ["roi", "x_px", "y_px", "area_px", "circularity", *(f"mean_{name}" for name in channels)]
+    return measured.assign(image=image.name)[["image", *kept]]
+
+
+def gather(
+    sources: Sequence[Source],
+    how: Labelling,
+    cells: RoiSource | None,
+    options: ClassifyTrainOptions,
+    progress: Progress,
+) -> Examples:
+    """Read every image, let the annotators vote, and crop the cells that got a class."""
+    voted = list(_voted(sources, how, cells, options, progress))
+    if not voted:
+        raise InputError("No image has labels that are named like it. Give each ROI set the name of its image.")
+    numbered = np.hstack([each.votes for each in voted])
+    classes, label_of = _classes(how, numbered)
+    labels = [majority(_as_labels(each.votes[each.present], label_of)) for each in voted]
+    notes = []
+    if unclear := sum(int(np.count_nonzero(own == NONE)) for own in labels):
+        notes.append(f"{unclear:,} cells were left out: they have no label, labels that contradict, or a tied vote.")
+    if strays := sum(each.strays for each in voted):
+        notes.append(f"{strays:,} labels lie on no cell, or on one below the size limit.")
+    _check_counts(np.concatenate(labels), [*classes], notes)
+
+    pixel_size = common_pixel_size([each.annotated for each in voted])
+    fields = []
+    for each, own in zip(voted, labels, strict=True):
+        image, rois = each.annotated.image, each.annotated.rois[_CELLS]
+        magnification = pixel_size / image.pixel_size_um if pixel_size and image.pixel_size_um else 1.0
+        if kept := [roi for roi, label in zip(rois, own, strict=True) if label != NONE]:
+            fields.append((each.annotated.source, image, rois.only(kept), magnification))
+    areas = np.array([roi.area_px / magnification**2 for *_, rois, magnification in fields for roi in rois])
+    design: Design = "paper" if options.preset == "paper" else "context"
+    step = 1.0 if design == "paper" else context_step(areas)
+    first, places = voted[0].annotated.image, voted[0].channel_numbers
+    channels = [name or f"ch{number}" for name, number in zip(first.channels, places, strict=True)]
+    return Examples(
+        table=pd.concat([_table(image, rois, channels) for _, image, rois, _ in fields], ignore_index=True),
+        origins=[(source, image.series) for source, image, rois, _ in fields for _ in rois],
+        crops=[
+            crop
+            for _, image, rois, magnification in fields
+            for crop in CROPPERS[design](image.planes, rois.rois, step=step * magnification, aspect=image.pixel_aspect)
+        ],
+        labels=np.concatenate([own[own != NONE] for own in labels]),
+        classes=classes,
+        channel_labels=channels,
+        agreement=pairwise(_as_labels(numbered, label_of), [annotator.name for annotator in how.annotators]),
+        notes=notes,
+        images=tuple(
+            TrainingImage(name=image.name, sha256=fingerprint(image.planes[0]), role="trained")
+            for _, image, *_ in fields
+        ),
+        geometry={
+            "design": design,
+            "step": step,
+            "channels": first.channels,
+            "channel_numbers": places,
+            "pixel_size_um": pixel_size,
+            "cell_diameter_px": round(diameter(float(np.median(areas))), 2),
+            "split_px": options.split_px,
+            "min_area_px": options.min_area_px,
+        },
+    )
