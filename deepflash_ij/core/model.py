@@ -60,14 +60,14 @@ class Card(Record):
 
 class Architecture(Record):
     name: Literal["compact", "paper"] = "compact"
-    widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field((24, 48, 64), min_length=2, max_length=8)
+    widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field((16, 32, 64), min_length=2, max_length=8)
 
 
 class Decision(Record):
     """What turns the network's maps into cells. Areas are in pixels of the card's pixel size."""
 
-    outline: Share = 0.5
-    confidence: Share = 0.55
+    outline: Annotated[float, Field(gt=0, lt=1)] = 0.48
+    confidence: Share = 0.5
     prominence: Share = 0.05
     """How far the core map must dip between two summits for them to be two cells."""
     min_area_px: Annotated[float, Field(ge=0)]

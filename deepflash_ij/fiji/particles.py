@@ -60,7 +60,7 @@ def cells(atlases: Sequence[Atlas], *, min_area_px: float, max_area_px: float) -
             bounds = roi.getBounds()
             top, left, confidence = atlas.locate(bounds.y, bounds.x)
             roi.setLocation(jpype.JInt(left), jpype.JInt(top))
-            placed.append((top, left, round(confidence, 3), roi))
+            placed.append((top, left, confidence, roi))
     placed.sort(key=lambda cell: cell[:3])
     colour = java("java.awt.Color")
     sure, doubtful = colour.YELLOW, colour.MAGENTA

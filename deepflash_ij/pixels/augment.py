@@ -14,7 +14,6 @@ from deepflash_ij.pixels.targets import ANNOTATED, VOTES
 CROP = 48
 _VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
 _POOL = 48
-_GAIN = 1.15
 _STEPS_PER_VIEW = 3
 
 
@@ -40,12 +39,13 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
     return float(factor ** rng.uniform(-1, 1))
 
 
-def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, strength: float) -> _View:
+def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
     oversample = max(1, round(example.step))
     side = _VIEW * oversample
-    zoom = example.step / oversample * _log_uniform(rng, 1 + 0.25 * strength)
+    foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
+    zoom = example.step / oversample * (0.85 * _log_uniform(rng, 1.6) if foreign else _log_uniform(rng, 1.12))
     stretch = _log_uniform(rng, 1.08)
     angle = rng.uniform(0, 2 * np.pi)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -60,7 +60,7 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, stren
         warped = cv2.warpAffine(array, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
         return resize(warped if array.ndim == 3 else warped.astype(np.float32), _VIEW, _VIEW)
 
-    blur = rng.uniform(0.3, 1.0) if rng.random() < 0.3 * strength else 0
+    blur = rng.uniform(0.3, 1.0) if rng.random() < (0.5 if foreign else 0.06) else 0
     layers = []
     for plane in example.planes:
         working = window(plane if plane.dtype in (np.uint8, np.uint16) else plane.astype(np.float32, copy=False))
@@ -110,10 +110,23 @@ def _add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator
         target[outside, :, :ANNOTATED] = 0
 
 
+def _overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
+    """Lay the last quarter of a batch over the first, as a thicker section would show more neuropil."""
+    count = len(inputs) // 4
+    inputs[:count] = (inputs[:count] + inputs[len(inputs) - count :]) * np.float32(0.5**0.5)
+    under, over = targets[:count], targets[len(inputs) - count :]
+    np.maximum(under[..., :ANNOTATED], over[..., :ANNOTATED], out=under[..., :ANNOTATED])
+    np.minimum(under[..., ANNOTATED], over[..., ANNOTATED], out=under[..., ANNOTATED])
+
+
 def batches(
-    examples: Sequence[Example], *, size: int, seed: int, strength: float = 1.0
+    examples: Sequence[Example], *, size: int, seed: int, graded: bool = True, wide: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end."""
+    """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end.
+
+    Where a label is `graded`, as cFOS is, brightness decides what counts as a cell, and must hardly
+    vary. Otherwise shape decides: brightness varies widely, and crops are laid over one another.
+    """
     rng = np.random.default_rng(seed)
     channels = len(examples[0].planes)
     anchors = []
@@ -125,7 +138,7 @@ def batches(
 
     def new_view() -> _View:
         index = rng.choice(len(examples), p=chances)
-        return _view(examples[index], anchors[index], rng, strength)
+        return _view(examples[index], anchors[index], rng, wide=wide)
 
     pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
     empty = [_empty_field(rng, channels) for _ in range(32)]
@@ -147,9 +160,11 @@ def batches(
                 top, left = np.clip(corner, 0, side - CROP)
                 box = np.s_[top : top + CROP, left : left + CROP]
                 turns = int(rng.integers(4))
-                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, _GAIN)
+                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1.1 if graded else 1.8)
                 target[:] = np.rot90(view.target[box], turns)
                 if rng.random() < 0.12:
                     turns = int(rng.integers(4))
                     _add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng)
+            if not graded:
+                _overlay_pairs(inputs, targets)
             yield compress(inputs), targets * np.float32(1 / 255)

@@ -15,8 +15,9 @@ import numpy as np
 
 from deepflash_ij.core.model import Decision
 from deepflash_ij.pixels.resample import Grid
-from deepflash_ij.pixels.targets import CORE, OUTLINE, VOTES
+from deepflash_ij.pixels.targets import CORE, OUTLINE
 
+_CLEAR_CELL = 0.77  # of the way from the threshold to 1; its rim keeps a cell's mean below that
 _ATLAS_WIDTH = 512
 _ATLAS_HEIGHT = 2048
 _MARGIN = 1e-4  # over the threshold, so that a pixel halfway between two cells goes to neither
@@ -88,7 +89,7 @@ def _summit_counts(core: np.ndarray, above: np.ndarray, labels: np.ndarray, coun
     return np.bincount(labels.ravel()[np.flatnonzero(summits.ravel() > 0)], minlength=count)
 
 
-def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid, confidence: float) -> Patch:
+def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid) -> tuple[int, int, np.ndarray]:
     """Interpolate a piece of the working grid, with its corner at (top, left), at the image's pixels."""
     y0, x0 = math.floor(top * grid.step_y), math.floor(left * grid.step_x)
     y1 = min(math.ceil((top + own.shape[0]) * grid.step_y), grid.height)
@@ -101,30 +102,34 @@ def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid, confidence: float
     )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     enlarged = cv2.warpAffine(own, matrix, (x1 - x0, y1 - y0), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return Patch(y0 + grid.top, x0 + grid.left, enlarged, confidence)
+    return y0 + grid.top, x0 + grid.left, enlarged
 
 
 def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
-    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255."""
-    outline, confidence = decision.outline, decision.confidence
+    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255.
+
+    Confidence is the outline map's mean over the cell, from 0 at the threshold to 1 at what a
+    clear cell reaches. It tracks the share of experts who would mark the cell.
+    """
+    outline = decision.outline
+    span = _CLEAR_CELL * (1 - outline)
     above = cv2.compare(maps[OUTLINE], float(outline * 255), cv2.CMP_GT)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(above, connectivity=4)
     summits = _summit_counts(maps[CORE], above, labels, count)
-    confident = np.flatnonzero(maps[VOTES] >= confidence * 255)
-    for label in np.unique(labels.ravel()[confident]).tolist():
-        if label == 0:
-            continue
+    high_enough = np.flatnonzero(maps[OUTLINE] > (outline + decision.confidence * span) * 255)
+    for label in np.flatnonzero(np.bincount(labels.ravel()[high_enough])).tolist():
         x, y, width, height, _ = boxes[label].tolist()
         top, left = max(y - 1, 0), max(x - 1, 0)
         box = np.s_[top : y + height + 1, left : x + width + 1]
-        layers = maps[(slice(None), *box)] * np.float32(1 / 255)
+        own = maps[OUTLINE][box] * np.float32(1 / 255)
         # Mirrored about the threshold, a neighbour's pixels put the border just where its own patch does.
-        mirrored = np.minimum(layers[OUTLINE], 2 * outline - layers[OUTLINE])
+        mirrored = np.minimum(own, 2 * outline - own)
         inside = labels[box] == label
         for part in _parts(inside, maps[CORE][box], decision.prominence) if summits[label] > 1 else [inside]:
-            peak = float(layers[VOTES].max(where=part, initial=0))
-            if peak >= confidence:
-                yield _enlarge(np.where(part, layers[OUTLINE], mirrored), top, left, grid, peak)
+            y, x, enlarged = _enlarge(np.where(part, own, mirrored), top, left, grid)
+            mean = cv2.mean(enlarged, (enlarged > outline).view(np.uint8))[0]
+            if (confidence := round(min((mean - outline) / span, 1), 3)) >= decision.confidence:
+                yield Patch(y, x, enlarged, confidence)
 
 
 def atlases(maps: np.ndarray, grid: Grid, decision: Decision) -> list[Atlas]:

@@ -13,8 +13,8 @@ from deepflash_ij.pixels.augment import Example, batches
 from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
 from deepflash_ij.workflows.lessons import Lesson
 
-_WORKING_DIAMETER = 7  # pixels across a typical cell, as the compact network sees it
-_STEPS = 4000
+_NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
+_STEPS = 5000
 _ADAPTING_STEPS = 800
 _STEPS_PER_MINUTE = 1200  # what two cores manage with time to spare
 
@@ -36,7 +36,7 @@ class Recipe:
 
 def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions, *, nuclei: bool) -> Recipe:
     median = float(np.median(areas))
-    step = max(0.5, round(2 * diameter(median) / _WORKING_DIAMETER) / 2)
+    step = max(0.5, round(2 * diameter(median) / (_NUCLEUS_PX if nuclei else _SOMA_PX)) / 2)
     examples = [
         Example(lesson.annotated.image.planes, lesson.target, step * lesson.magnification)
         for lesson in lessons
@@ -50,16 +50,17 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         scaling="local-contrast",
         step=step,
         decision=Decision(
+            confidence=0.44 if nuclei else 0.6,
             prominence=0.05 if nuclei else 0.27,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
         ),
-        batches=batches(examples, size=16, seed=options.seed),
+        batches=batches(examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide"),
         loss="votes_outline_core",
         steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
-        learning_rate=2e-3 if adapting else 5e-3,
+        learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,
-        weight_decay=0.05,
+        weight_decay=0.1,
     )
 
 
@@ -74,7 +75,7 @@ def paper_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptio
         architecture=Architecture(name="paper", widths=tuple(8 << level for level in range(8))),
         scaling="full-range",
         step=1.0,
-        decision=Decision(outline=0.94, confidence=0.94, min_area_px=areas.min(), max_area_px=areas.max()),
+        decision=Decision(outline=0.94, confidence=0, min_area_px=areas.min(), max_area_px=areas.max()),
         batches=paper_batches(pairs, seed=options.seed),
         loss="weighted_entropy_and_dice",
         steps=options.steps or epochs * math.ceil(len(pairs) / BATCH),

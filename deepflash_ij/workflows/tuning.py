@@ -11,8 +11,8 @@ from deepflash_ij.core.model import Decision
 from deepflash_ij.quantify.measure import centred_in
 from deepflash_ij.workflows.segmenter import Maps, Segmenter
 
-_OUTLINES = (0.5, 0.4, 0.6)
-_CONFIDENCES = np.arange(0.3, 0.851, 0.01).round(2)
+_OUTLINE_SHIFTS = (0, -0.08, 0.08)
+_CONFIDENCES = np.arange(0.25, 0.851, 0.01).round(2)
 _SOFTNESS = 0.03
 _CAUTION = 25.0
 
@@ -27,7 +27,7 @@ class HeldOut:
 
 def _candidates(segmenter: Segmenter, held_out: Sequence[HeldOut], outline: float) -> np.ndarray:
     """Confidence, area in the model's pixels, and whether it matches a true cell, for each candidate."""
-    changes = {"outline": outline, "confidence": 0.2, "min_area_px": 1, "max_area_px": 1e12}
+    changes = {"outline": outline, "confidence": 0.15, "min_area_px": 1, "max_area_px": 1e12}
     loose = segmenter.card.decision.model_copy(update=changes)
     rows = []
     for each in held_out:
@@ -51,7 +51,7 @@ def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, d
     if not true_cells:
         return start, {}
     best, choice, scores = -np.inf, start, {}
-    for outline in _OUTLINES:
+    for outline in (round(start.outline + shift, 2) for shift in _OUTLINE_SHIFTS):
         confidence, area, hit = _candidates(segmenter, held_out, outline)
         soft = 1 / (1 + np.exp((_CONFIDENCES[:, None] - confidence) / _SOFTNESS))
         for low, high in product((1, 0.6, 1.4), (1, 0.5)):

@@ -26,7 +26,7 @@ def images_of(path):
 
 
 def pixel_hash(roi):
-    return hashlib.sha1((np.argwhere(roi.mask) + (roi.top, roi.left)).astype("<i4").tobytes()).hexdigest()[:16]
+    return hashlib.sha1(np.add(np.argwhere(roi.mask), (roi.top, roi.left)).astype("<i4").tobytes()).hexdigest()[:16]
 
 
 def test_every_roi_has_imagejs_pixels(formats):

@@ -28,6 +28,8 @@ class FitOptions(AnnotationOptions):
     """Adapt this model, given by name or path, in place of starting from nothing."""
     preset: Literal["default", "paper"] = "default"
     """'paper' is the network, loss, augmentation and schedule of Segebarth et al. (2018)."""
+    augment: Literal["usual", "wide"] = "usual"
+    """'wide' varies size and blur far more, for a model that other labs will use. It needs more steps."""
     minutes: Annotated[float, Field(gt=0)] | None = None
     """Finish within this time."""
     steps: Annotated[int, Field(ge=1)] | None = None
