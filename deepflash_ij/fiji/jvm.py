@@ -12,11 +12,11 @@ from typing import Any
 
 import jpype
 
-from deepflash_ij.core.errors import DeepflashError, SetupError, first_line
+from deepflash_ij.core.errors import DeepflashError, InputError, SetupError, first_line
 from deepflash_ij.core.files import cache_folder, write_text
+from deepflash_ij.fiji.folders import FIJI_VARIABLE, find_fiji
 
 IMAGEJ = "net.imagej:ij:1.54p"
-FIJI_VARIABLE = "DEEPFLASH_IJ_FIJI"
 
 _OPTIONS = (
     "-Xrs",  # leave Ctrl-C and SIGTERM to Python
@@ -38,13 +38,15 @@ def _java_wanted() -> None:
     scyjava.config.set_java_constraints(fetch="auto", version="11+")
 
 
+def _named_fiji(folder: str) -> Path:
+    try:
+        return find_fiji(folder)
+    except InputError as error:
+        raise SetupError(f"{FIJI_VARIABLE}: {error} Or unset the variable.") from None
+
+
 def _start_fiji(folder: Path) -> None:
     jars = [jar for part in ("jars", "plugins") for jar in sorted((folder / part).rglob("*.jar"))]
-    if not any(jar.name.startswith("ij-") for jar in jars):
-        raise SetupError(
-            f"{folder}: {FIJI_VARIABLE} names this folder, but it holds no jars/ij-*.jar. Name the folder that "
-            "holds Fiji's 'jars' and 'plugins', or unset the variable."
-        )
     import scyjava
 
     _java_wanted()
@@ -107,7 +109,7 @@ def start() -> str:
                 _way = "the JVM that was already running"
                 return _way
             if folder:
-                _start_fiji(Path(folder).expanduser().resolve())
+                _start_fiji(_named_fiji(folder))
             else:
                 _start_alone()
         except DeepflashError:

@@ -1,0 +1,19 @@
+"""Find the cells in a folder of images with a model."""
+
+from deepflash_menu import fields, show
+from deepflash_menu.command import call, menu_command
+from deepflash_menu.dialog import ask
+
+with menu_command():
+    about = "Writes a ROI zip for each image, tables and a report. Subfolders are included."
+    given = ask(
+        "Segment Cells in Folder",
+        about,
+        fields.IMAGES,
+        fields.RESULTS,
+        fields.MODEL,
+        fields.CHANNEL,
+        fields.PIXEL_SIZE,
+        fields.REGIONS,
+    )
+    show.counts(call("predict", given), given["output"])

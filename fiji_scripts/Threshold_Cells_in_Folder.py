@@ -1,0 +1,11 @@
+"""Find cells among the brightest pixels of each image in a folder."""
+
+from deepflash_menu import fields, show
+from deepflash_menu.command import call, menu_command
+from deepflash_menu.dialog import ask
+
+with menu_command():
+    about = "The baseline without a model: the brightest pixels, then the Particle Analyzer."
+    shared = (fields.IMAGES, fields.RESULTS, fields.CHANNEL, fields.REGIONS)
+    given = ask("Threshold Cells in Folder", about, *(shared + fields.THRESHOLD))
+    show.counts(call("threshold", given), given["output"])
