@@ -1,5 +1,6 @@
-"""The `demo` command: a simulated study, from images and ROI zips to counts."""
+"""The `demo` command: a simulated study, from images and ROI zips to its report."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from deepflash_ij.batch.folder import claim
 from deepflash_ij.core.files import atomic, write_text
 from deepflash_ij.core.options.demo import DemoOptions
+from deepflash_ij.core.options.study import FORMAT
 from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.fiji.rois import trace
 from deepflash_ij.io.tables import write_rows
@@ -15,16 +17,29 @@ from deepflash_ij.io.tiff import write_tiff
 from deepflash_ij.io.zips import write_zip
 from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM, simulate_coder, simulate_field
 from deepflash_ij.workflows.inputs import PathLike
-from deepflash_ij.workflows.predict import predict
-from deepflash_ij.workflows.results import Results
+from deepflash_ij.workflows.study.design import STUDY_FILE
+from deepflash_ij.workflows.study.run import StudyResults, study_run
 from deepflash_ij.workflows.train import train
 
-_CELLS_PER_FIELD = {"control": 35, "trained": 70}
-_MICE_PER_GROUP = 4
-_FIELDS_PER_MOUSE = 2
+EFFECT = 2.0
+"""How many times more cells the trained mice are given."""
+_GROUPS = {"control": 1.0, "trained": EFFECT}
+_CONTROL_CELLS_BY_BATCH = {"1": 26, "2": 40}
+_MICE_PER_GROUP_AND_BATCH = 3
+_FIELDS_PER_MOUSE = 3
 _TRAINING_FIELDS = 6
 _STRICTNESS = (0.45, 0.55, 0.65)
 _NOTICE = "Everything in this folder is simulated: no animal was imaged, and no person drew the ROIs.\n"
+_MODEL = "simulated-model"
+_STUDY = f"""format = {FORMAT}
+title = "A simulated study, in which trained mice were given {EFFECT:g} times as many cells as control mice"
+samples = "samples.csv"
+results = ".."
+control = "control"
+
+[markers.cFOS]
+model = "../{_MODEL}"
+"""
 
 
 def _write_field(path: Path, pixels: np.ndarray) -> None:
@@ -42,22 +57,23 @@ def _simulate(folder: Path, rng: np.random.Generator) -> list[Path]:
         for coder, strictness in zip(coders, _STRICTNESS, strict=True):
             write_zip(coder / f"field_{number}.zip", trace(simulate_coder(field, rng, strictness=strictness)))
     sheet = []
-    for group, typical in _CELLS_PER_FIELD.items():
-        for mouse in (f"{group}_{n}" for n in range(1, _MICE_PER_GROUP + 1)):
-            own = typical * rng.lognormal(0, 0.12)
-            for name in (f"{mouse}_field_{n}.tif" for n in range(1, _FIELDS_PER_MOUSE + 1)):
-                field = simulate_field(rng, cells=int(rng.poisson(own)))
-                _write_field(folder / "images" / name, field.pixels)
-                sheet.append((f"images/{name}", mouse, group, len(field.contrast)))
-    write_rows(folder / "samples.csv", ("image", "animal", "group", "simulated_cells"), sheet)
+    mice = product(_CONTROL_CELLS_BY_BATCH, _GROUPS, range(_MICE_PER_GROUP_AND_BATCH))
+    for number, (batch, group, _) in enumerate(mice, 1):
+        mouse, typical = f"mouse_{number:02d}", _CONTROL_CELLS_BY_BATCH[batch] * _GROUPS[group] * rng.lognormal(0, 0.1)
+        for name in (f"images/{mouse}_field_{n}.tif" for n in range(1, _FIELDS_PER_MOUSE + 1)):
+            field = simulate_field(rng, cells=int(rng.poisson(typical)))
+            _write_field(folder / name, field.pixels)
+            sheet.append((name, mouse, group, batch, len(field.contrast)))
+    write_rows(folder / "samples.csv", ("image", "animal", "group", "batch", "simulated_cells"), sheet)
+    write_text(folder / STUDY_FILE, _STUDY)
     return coders
 
 
-def demo(*, out: PathLike, progress: Progress = silent, **options: Any) -> Results:
-    """Simulate a small study under `out`, train on its ROI zips, and count the cells of other images."""
+def demo(*, out: PathLike, progress: Progress = silent, **options: Any) -> StudyResults:
+    """Simulate a small study under `out`, train on its ROI zips, and analyse its other images."""
     settings = DemoOptions.parse(options)
     folder = Path(out).expanduser()
-    data, model = folder / "simulated", folder / "simulated-model"
+    data, model = folder / "simulated", folder / _MODEL
     with claim(folder, names=(data.name, model.name)):
         coders = _simulate(data, np.random.default_rng(settings.seed))
     train(
@@ -71,4 +87,4 @@ def demo(*, out: PathLike, progress: Progress = silent, **options: Any) -> Resul
         data="Simulated images with simulated coders' ROIs",
         overwrite=True,
     )
-    return predict(data / "images", model, out=folder, progress=progress)
+    return study_run(data, progress=progress)

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from deepflash_ij.core.options.base import BatchOptions, Device, Options, ReadOptions
-from deepflash_ij.core.options.training import CellKind
 
 FORMAT = 1
 """The version of study.toml. Raise it when an older release would misread a new file."""
@@ -60,7 +59,7 @@ class Marker(Options):
     rois: Folders = ()
     threshold: Annotated[float, Field(gt=0, lt=100)] | None = None
     pool: bool = False
-    cells: CellKind = "auto"
+    split: bool | None = None
     min_area_px: Annotated[float, Field(ge=0)] | None = None
     test_intensity: bool | None = None
     cells_of: str | None = None

@@ -1,0 +1,1 @@
+"""A whole study: its design, counting, statistics and report."""
