@@ -113,6 +113,10 @@ class Panel:
             return row
         return row | {"jaccard_roi": found.jaccard, "f1": found.f1, "matched": len(found.a)}
 
+    def f1_of(self, marks: Marks) -> float:
+        """Against the consensus, for marks that are not on the panel."""
+        return np.nan if self.consensus is None else match(self._objects(marks), self.consensus).f1
+
     def pairs(self) -> Iterator[Row]:
         """Every two coders. The second is the one nearer to being a reference: an expert, or the consensus."""
         everyone = {name: self.objects[name] for name in sorted(self.marks, key=lambda name: self.marks[name].expert)}

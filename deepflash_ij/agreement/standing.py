@@ -43,27 +43,22 @@ class Outlier:
     count_ratio: float
 
 
-def outliers(pairs: pd.DataFrame, experts: Sequence[str]) -> list[Outlier]:
-    """The experts who agree with the rest clearly less than the rest do. The rest is always the majority."""
-    rest, found, every = list(experts), [], both_ways(pairs).dropna(subset="f1")
-    while len(rest) - 1 > len(experts) / 2:
-        rows = every[every["coder_a"].isin(rest) & every["coder_b"].isin(rest)]
-        suspects = []
-        for expert in rest:
-            own = rows[rows["coder_a"] == expert]
-            others = rows[(rows["coder_a"] != expert) & (rows["coder_b"] != expert)]
-            f1 = pd.DataFrame(
-                {"own": own.groupby("image")["f1"].mean(), "others": others.groupby("image")["f1"].mean()}
-            )
-            f1 = f1.dropna()
-            gap = f1["others"] - f1["own"]
-            if len(gap) and gap.mean() > OUTLYING_GAP and (gap > 0).sum() >= OUTLYING_SHARE * (gap != 0).sum():
-                suspects.append(Outlier(expert, float(f1["own"].mean()), float(f1["others"].mean()), count_ratio(own)))
-        if not suspects:
-            break
-        found.append(max(suspects, key=lambda suspect: suspect.others_f1 - suspect.f1))
-        rest.remove(found[-1].expert)
-    return found
+def outlier(pairs: pd.DataFrame, experts: Sequence[str]) -> Outlier | None:
+    """The one expert of three or more who agrees with the rest clearly less than the rest do.
+
+    Looking for a second among the rest would peel a group down to its most alike members.
+    """
+    rows = both_ways(pairs).dropna(subset="f1")
+    rows = rows[rows["coder_a"].isin(experts) & rows["coder_b"].isin(experts)]
+    suspects = []
+    for expert in experts:
+        own, others = rows[rows["coder_a"] == expert], rows[(rows["coder_a"] != expert) & (rows["coder_b"] != expert)]
+        f1 = pd.DataFrame({"own": own.groupby("image")["f1"].mean(), "others": others.groupby("image")["f1"].mean()})
+        f1 = f1.dropna()
+        gap = f1["others"] - f1["own"]
+        if len(gap) and gap.mean() > OUTLYING_GAP and (gap > 0).sum() >= OUTLYING_SHARE * (gap != 0).sum():
+            suspects.append(Outlier(expert, float(f1["own"].mean()), float(f1["others"].mean()), count_ratio(own)))
+    return max(suspects, key=lambda suspect: suspect.others_f1 - suspect.f1, default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,21 +75,21 @@ class Standing:
     reference_cells: int
 
     @property
-    def _counted(self) -> pd.DataFrame:
-        """An outlying expert would stretch the range until it held any model."""
+    def counted(self) -> pd.DataFrame:
+        """The experts who set the range. An outlier would stretch it until it held any model."""
         return self.by_expert[~self.by_expert["outlier"]]
 
     @property
     def f1(self) -> float:
-        return float(self._counted["model_f1"].mean())
+        return float(self.counted["model_f1"].mean())
 
     @property
     def experts_range(self) -> tuple[float, float]:
-        return float(self._counted["expert_f1"].min()), float(self._counted["expert_f1"].max())
+        return float(self.counted["expert_f1"].min()), float(self.counted["expert_f1"].max())
 
     @property
     def verdict(self) -> Literal["above", "within", "below", "unknown"]:
-        if self._counted.empty or not self.reference_cells:
+        if self.counted.empty or not self.reference_cells:
             return "unknown"
         low, high = (round(bound, 9) for bound in self.experts_range)
         return "below" if round(self.f1, 9) < low else "above" if round(self.f1, 9) > high else "within"

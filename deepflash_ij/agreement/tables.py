@@ -53,9 +53,8 @@ class Agreement:
 
     @cached_property
     def outliers(self) -> list[standing.Outlier]:
-        return standing.outliers(self.pairs, self.named("expert")) + standing.outliers(
-            self.pairs, self.named("markers")
-        )
+        """At most one among those who outlined, and one among those who set markers."""
+        return [found for role in ("expert", "markers") if (found := standing.outlier(self.pairs, self.named(role)))]
 
     @cached_property
     def coders(self) -> pd.DataFrame:

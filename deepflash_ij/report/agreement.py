@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from deepflash_ij.agreement.panel import CONSENSUS, Panel
-from deepflash_ij.agreement.standing import both_ways, count_ratio
+from deepflash_ij.agreement.standing import Standing, both_ways, count_ratio
 from deepflash_ij.agreement.tables import Agreement
-from deepflash_ij.core.files import write_bytes, writing
 from deepflash_ij.report import agreement_figures as draw
 from deepflash_ij.report.error_maps import plate
-from deepflash_ij.report.figures import render, svg_uri
+from deepflash_ij.report.figure_folder import FigureFolder
 from deepflash_ij.report.findings import reference_name
 from deepflash_ij.report.pages import write_page
 
-REPORT, FIGURES = "report.html", "figures"
-_FIGURE_KINDS = ("similarity", "standing", "calibration", "counts", "training")
+REPORT = "report.html"
 MOST_PLATES = 40
+_PAIR = ("image", "coder_a", "coder_b")
+_Saver = Callable[[str, Callable[[], Figure], pd.DataFrame], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +70,31 @@ def _by_group(folds: pd.DataFrame) -> list[dict[str, Any]]:
     return _records(groups.join(ratios).assign(animals=animals.groupby("group").size()).reset_index())
 
 
-def _validation_context(validation: Validation, saved: Callable[[str, Figure], str], against: str) -> dict[str, Any]:
+def _model_context(agreement: Agreement, place: Standing, saved: _Saver) -> dict[str, Any]:
+    experts = place.by_expert.rename_axis("expert").reset_index()
+    tenths = agreement.calibration(place.model).reset_index()
+    context = {"name": place.model, "experts": _records(experts), "tenths": _records(tenths)}
+    if place.verdict != "unknown":
+        context["standing"] = saved(f"standing_{place.model}", partial(draw.standing_figure, place), experts)
+    if len(tenths):
+        context["calibration"] = saved(f"calibration_{place.model}", partial(draw.calibration_figure, tenths), tenths)
+        context["gap"] = np.average((tenths["confidence"] - tenths["votes"]).abs(), weights=tenths["cells"])
+    return {"standing": None, "calibration": None} | context
+
+
+def _validation_context(validation: Validation, saved: _Saver, against: str) -> dict[str, Any]:
     folds = validation.folds
     new = folds["seen_by_model"] == ""
     training = folds["f1_in_training"] if validation.cross_validated else folds["f1"][~new]
     kinds = {"Training images": training.dropna(), "New images": folds["f1"][new].dropna()}
     scores = {kind: values.tolist() for kind, values in kinds.items() if len(values)}
+    source = folds[["image", "seen_by_model", "f1", "f1_in_training"]]
     return {
         "cross_validated": validation.cross_validated,
         "means": {kind: float(np.mean(values)) for kind, values in scores.items()},
-        "figure": saved("training", draw.familiarity_figure(scores, against=against)) if scores else None,
+        "figure": saved("training_and_new", partial(draw.familiarity_figure, scores, against=against), source)
+        if scores
+        else None,
         "groups": _by_group(folds),
         "images": _records(folds),
     }
@@ -93,35 +109,20 @@ def write_agreement_report(
     plane_of: Callable[[Panel], np.ndarray],
     validation: Validation | None = None,
 ) -> None:
-    with writing(folder):
-        for stale in (file for kind in _FIGURE_KINDS for file in (folder / FIGURES).glob(f"agreement_{kind}*.svg")):
-            stale.unlink()
+    figures = FigureFolder(folder)
+    against, pairs, reference = reference_name(agreement), agreement.pairs, agreement.reference
 
-    def saved(name: str, figure: Figure) -> str:
-        write_bytes(folder / FIGURES / f"agreement_{name}.svg", content := render(figure))
-        return svg_uri(content)
+    def saved(name: str, drawing: Callable[[], Figure], source: pd.DataFrame) -> str:
+        return figures.add(name, drawing, source=source.round(6), also=f"{agreement.roles}{against}")[1]
 
-    against, pairs = reference_name(agreement), agreement.pairs
-    models = []
-    for number, (name, place) in enumerate(agreement.standings.items(), 1):
-        tenths, ranked = agreement.calibration(name), place.verdict != "unknown"
-        gaps = (tenths["confidence"] - tenths["votes"]).abs()
-        models.append(
-            {
-                "name": name,
-                "experts": _records(place.by_expert.rename_axis("expert").reset_index()),
-                "standing": saved(f"standing_{number}", draw.standing_figure(place)) if ranked else None,
-                "tenths": _records(tenths.reset_index()),
-                "calibration": saved(f"calibration_{number}", draw.calibration_figure(tenths)) if len(tenths) else None,
-                "gap": np.average(gaps, weights=tenths["cells"]) if len(tenths) else None,
-            }
-        )
+    models = [_model_context(agreement, place, saved) for place in agreement.standings.values()]
+    between = pairs[pairs["coder_b"] != CONSENSUS]
     matrices = [
-        saved(f"similarity_{level}", draw.similarity_matrix(pairs, list(agreement.roles), f"jaccard_{level}"))
-        for level in ("roi", "pixel")
-        if pairs[pairs["coder_b"] != CONSENSUS][f"jaccard_{level}"].notna().any()
+        saved(score, partial(draw.similarity_matrix, between, list(agreement.roles), score), between[[*_PAIR, score]])
+        for score in ("jaccard_roi", "jaccard_pixel")
+        if between[score].notna().any()
     ]
-    reference = agreement.reference
+    counts = partial(draw.counts_figure, reference, agreement.roles, against=against)
     shown = _least_agreed_first(agreement, validation.model if validation else None)
     write_page(
         folder / REPORT,
@@ -132,11 +133,10 @@ def write_agreement_report(
         coders=_records(agreement.coders),
         models=models,
         matrices=matrices,
-        counts=saved("counts", draw.counts_figure(reference, agreement.roles, against=against))
-        if len(reference)
-        else None,
+        counts=saved("counts", counts, reference[[*_PAIR, "count_a", "count_b"]]) if len(reference) else None,
         markers=_against_markers(agreement),
         validation=_validation_context(validation, saved, against) if validation else None,
         plates=(plate(p, plane_of(p), pairs[pairs["image"] == p.image].to_dict("records")) for p in shown),
         unshown=len(agreement.panels) - len(shown),
     )
+    figures.remove_stale()

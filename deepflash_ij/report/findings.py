@@ -35,9 +35,10 @@ def _verdict(place: Standing, subject: str, reference: str) -> str:
         "below": "is not within the experts' range but below it",
     }[place.verdict]
     low, high = place.experts_range
+    aside = " (one outlier aside)" if place.by_expert["outlier"].any() else ""
     return (
-        f"{subject[0].upper()}{subject[1:]} {answer}: its F1 is {place.f1:.3f} and theirs {low:.3f} to {high:.3f}, "
-        f"each against the other experts, on {images}."
+        f"{subject[0].upper()}{subject[1:]} {answer}: its F1 is {place.f1:.3f} and theirs {low:.3f} to {high:.3f}"
+        f"{aside}, each against the other experts, on {images}."
     )
 
 
@@ -51,7 +52,7 @@ def _about_model(agreement: Agreement, place: Standing, subject: str) -> Iterato
         )
     if place.reference_cells:
         rows = agreement.reference[~agreement.reference["image"].isin(agreement.seen[place.model])]
-        ratios = [count_ratio(rows[rows["coder_a"] == expert]) for expert in place.by_expert.index]
+        ratios = [count_ratio(rows[rows["coder_a"] == expert]) for expert in place.counted.index]
         known = [ratio for ratio in ratios if ratio >= 0]
         theirs = f"; the experts count {min(known):.2f} to {max(known):.2f} times as many" if known else ""
         yield f"It counts {place.count_ratio:.2f} times as many cells as {reference}{theirs}."

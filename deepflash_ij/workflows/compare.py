@@ -49,7 +49,5 @@ def compare(
             plane_of(panel)  # refuses a wrong channel before anything is replaced
         evidence = Evidence(*score_panels(panels, progress), panels, roster.roles, roster.seen_among(list(sources)))
         if folder:
-            progress("Writing the report", 0, 1)
-            write_evidence(folder, evidence, marked, settings, plane_of=plane_of, facts={})
-            progress("Writing the report", 1, 1)
+            write_evidence(folder, evidence, marked, settings, plane_of=plane_of, facts={}, progress=progress)
     return evidence

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from deepflash_ij.core.errors import InputError, OutputError, listing
 from deepflash_ij.core.files import writing
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.options.evidence import CompareOptions
+from deepflash_ij.core.progress import Progress
 from deepflash_ij.core.rois import RoiSet
 from deepflash_ij.fiji.rois import trace
 from deepflash_ij.io.sources import stem_of
 from deepflash_ij.io.tables import write_table
 from deepflash_ij.io.zips import write_zip
-from deepflash_ij.report.agreement import FIGURES, REPORT, Validation, write_agreement_report
+from deepflash_ij.report.agreement import REPORT, Validation, write_agreement_report
+from deepflash_ij.report.figure_folder import FIGURES
 from deepflash_ij.report.findings import findings
 from deepflash_ij.workflows.annotated import cell_kind
 from deepflash_ij.workflows.inputs import PathLike
@@ -42,7 +44,7 @@ class Evidence(Agreement):
     """What `compare` and `validate` return."""
 
     validation: Validation | None = None
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"<Evidence: {self.findings[0]}>"
@@ -133,7 +135,9 @@ def write_evidence(
     *,
     plane_of: Callable[[Panel], np.ndarray],
     facts: Mapping[str, str],
+    progress: Progress,
 ) -> None:
+    progress("Writing the report", 0, 1)
     tables = {name: getattr(evidence, attribute) for name, attribute in _TABLES.items()}
     tables |= {FOLDS_TABLE: evidence.folds} if evidence.validation else {}
     with writing(folder):  # if this run is cut short, they must not describe ROIs that have been replaced
@@ -157,3 +161,4 @@ def write_evidence(
         plane_of=plane_of,
         validation=evidence.validation,
     )
+    progress("Writing the report", 1, 1)
