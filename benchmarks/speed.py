@@ -56,9 +56,7 @@ def peer(data: Path, /, *, repeats: int = 5) -> None:
             batches.append((time.perf_counter() - began) / len(images))
     ours = statistics.median(batches)
     theirs = float(subprocess.run([*PEER, *images], capture_output=True, text=True, check=True).stdout.split()[-1])
-    print(
-        f"Per image in a batch: {ours * 1e3:.1f} ms; StarDist's network {theirs * 1e3:.0f} ms; {theirs / ours:.1f} times"
-    )
+    print(f"Per image in a batch: {ours * 1e3:.1f} ms; StarDist {theirs * 1e3:.0f} ms; {theirs / ours:.1f} times")
     ours = statistics.median(_predict_process(images[0])[0] for _ in range(repeats))
     theirs = statistics.median(process(*PEER, images[0])[0] for _ in range(min(repeats, 3)))
     print(f"One image, start to exit: {ours:.2f} s; StarDist's process {theirs:.1f} s; {theirs / ours:.1f} times")

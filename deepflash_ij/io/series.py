@@ -62,7 +62,9 @@ def _lone_colour(rgb: np.ndarray, *, lossy: bool) -> int | None:
 def _named_axes(name: str, series: Series, options: ReadOptions) -> tuple[np.ndarray, str]:
     """The pixels without axes of length 1, and with every other axis known."""
     if not {"Y", "X"} <= set(series.axes) or series.pixels.size == 0 or series.pixels.dtype.kind not in "buif":
-        raise InputError(f"{name}: it holds no picture of numbers. Pass a microscope image.")
+        raise InputError(
+            f"{name}: it holds no X-Y picture of numbers (its axes are {series.axes}). Pass an image of the section."
+        )
     kept = [
         (axis, size) for axis, size in zip(series.axes, series.pixels.shape, strict=True) if size > 1 or axis in "YX"
     ]

@@ -80,7 +80,7 @@ def read_lif(path: Path) -> Iterator[Series]:
                 microns(abs(float(along[1] - along[0])), "m") if len(along := image.coords.get(axis, ())) > 1 else None
                 for axis in "XY"
             )
-            axes = "".join(axis[0] for axis in sizes)
+            axes = "".join("C" if axis in "λΛ" and "C" not in sizes else axis[0] for axis in sizes)  # a wavelength scan
             yield _numbered(Series(pixels, axes, (), width, height), number, len(tiles))
 
 

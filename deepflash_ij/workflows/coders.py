@@ -152,7 +152,9 @@ class Coder:
         return self.rois(source, image).to_labels(image.shape) > 0
 
     def report_leftovers(self, sources: Sequence[Source]) -> None:
-        if self._pairing and (leftovers := self._pairing.leftovers(sources)):
+        """List the files without an image, unless the images were picked one by one."""
+        picked = all(source.given == source.path for source in sources)
+        if self._pairing and not picked and (leftovers := self._pairing.leftovers(sources)):
             _log.warning("%s: no image belongs to %s.", self._pairing.given, listing([file.name for file in leftovers]))
 
 
