@@ -13,6 +13,7 @@ with menu_command():
         fields.RESULTS,
         fields.MODEL,
         fields.CHANNEL,
+        fields.PAGES,
         fields.PIXEL_SIZE,
         fields.REGIONS,
     )

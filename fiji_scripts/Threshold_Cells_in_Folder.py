@@ -6,6 +6,6 @@ from deepflash_menu.dialog import ask
 
 with menu_command():
     about = "The baseline without a model: the brightest pixels, then the Particle Analyzer."
-    shared = (fields.IMAGES, fields.RESULTS, fields.CHANNEL, fields.REGIONS)
+    shared = (fields.IMAGES, fields.RESULTS, fields.CHANNEL, fields.PAGES, fields.REGIONS)
     given = ask("Threshold Cells in Folder", about, *(shared + fields.THRESHOLD))
     show.counts(call("threshold", given), given["output"])

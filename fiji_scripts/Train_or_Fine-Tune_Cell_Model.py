@@ -13,6 +13,7 @@ with menu_command():
         fields.ONLY_ANNOTATED,
         Model("from", "Start from", "segmenter", without="nothing: train a new model"),
         fields.CHANNEL,
+        fields.PAGES,
         fields.PIXEL_SIZE,
         Text("minutes", "Time limit in minutes (optional)"),
         fields.NEW_MODEL,

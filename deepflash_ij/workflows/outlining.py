@@ -31,6 +31,7 @@ class Visit:
     title: str
     note: str
     picture: Path
+    channels: Sequence[str]
     channel: int
     """The one to show, from 1."""
     rois: Path | None
@@ -45,7 +46,7 @@ def _picture(image: Image, scratch: Path) -> Path:
     file = scratch / f"{random.getrandbits(64):x}.tif"
     planes = image.planes if image.planes.dtype in (np.uint8, np.uint16) else image.planes.astype(np.float32)
     with writing(file):
-        write_tiff(file, planes, pixel_size_um=image.pixel_size_um, channels=image.channels)
+        write_tiff(file, planes, pixel_size_um=image.pixel_size_um)
     return file
 
 
@@ -106,6 +107,7 @@ def to_annotate(
                 _title(image.name, number, len(sources), blind=blind),
                 "",
                 _picture(image, scratch),
+                image.channels,
                 shown,
                 saved,
                 saved or folder / f"{source.stem}{image.suffix}.zip",
@@ -137,6 +139,7 @@ def to_review(results: Path, *, scratch: Path, blind: bool, again: bool) -> Iter
                     _title(row["image"], number, len(queue), blind=blind),
                     (row["flags"] if blind else row["message"]) or "",
                     _picture(image, scratch),
+                    image.channels,
                     int(row["channel_number"]),
                     target if target.exists() else results / "rois" / row["rois"].partition("/")[2],
                     target,

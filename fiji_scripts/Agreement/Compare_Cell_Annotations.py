@@ -11,6 +11,7 @@ with menu_command():
         Folder("models_2", "Other results (optional)"),
         Choice("consensus", "Consensus", [("", "majority vote"), ("staple", "STAPLE")]),
         fields.CHANNEL,
+        fields.PAGES,
         fields.ONLY_ANNOTATED,
         fields.REPORT,
     )

@@ -15,6 +15,7 @@ with menu_command():
         Text("minutes", "Minutes for each fold (optional)"),
         fields.SHEET,
         fields.CHANNEL,
+        fields.PAGES,
         fields.PIXEL_SIZE,
         fields.ONLY_ANNOTATED,
         fields.REPORT,

@@ -12,6 +12,7 @@ with menu_command():
         fields.IMAGES,
         Folder("rois", "Folder for your annotations", required=True, memory="own_annotations"),
         fields.CHANNEL,
+        fields.PAGES,
         fields.BLIND,
         Tick("again", "Also show the images that are done"),
     )

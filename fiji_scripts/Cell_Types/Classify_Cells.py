@@ -12,6 +12,7 @@ with menu_command():
         Folder("rois", "Cells: ROI zips or results", required=True, memory="results"),
         fields.CLASSIFIER,
         Text("channel", "Channels, such as 1,3 (optional)"),
+        fields.PAGES,
         fields.PIXEL_SIZE,
         Folder("output", "Folder for the classed cells", required=True),
     )

@@ -18,6 +18,7 @@ with menu_command():
         Folder("colocalise", "ROIs of a marker channel (optional)"),
         Folder("rois", "Cells that these markers label"),
         Text("channel", "Channels, such as 1,3 (optional)"),
+        fields.PAGES,
         fields.SHEET,
         fields.NEW_MODEL,
     )

@@ -10,4 +10,4 @@ with menu_command():
         "then choose Run Cell Study. No file is renamed."
     )
     folder = Folder("input", "Folder of the study", required=True, memory="study")
-    show.report(call("study init", ask("Set Up Cell Study", about, folder, fields.PIXEL_SIZE)))
+    show.report(call("study init", ask("Set Up Cell Study", about, folder, fields.PAGES, fields.PIXEL_SIZE)))

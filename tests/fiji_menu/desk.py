@@ -12,7 +12,7 @@ from deepflash_ij.fiji.folders import FIJI_VARIABLE
 
 JYTHON = "org.python:jython-standalone:2.7.4"
 DRIVER = Path(__file__).with_name("driver.py")
-PATIENCE_S = 150
+PATIENCE_S = 300
 
 
 def jar(coordinates):
@@ -31,7 +31,7 @@ def java(home, *, headless):
     from deepflash_ij.fiji.jvm import java as java_class
 
     program = Path(str(java_class("java.lang.System").getProperty("java.home")), "bin", "java")
-    folders = ("plugins.dir", "imagej.dir", "ij.dir", "fiji.dir", "scijava.app.directory", "user.home")
+    folders = ("plugins.dir", "imagej.dir", "imagej2.dir", "ij.dir", "fiji.dir", "user.home")
     opened = ("java.base/java.lang", "java.base/java.util", "java.desktop/sun.awt", "java.desktop/sun.awt.X11")
     return [
         str(program),

@@ -198,13 +198,23 @@ def tidy():
         IJ.log("\\Clear")
 
 
-if not (IS_FIJI or HEADLESS):
-    ImageJ(ImageJ.EMBEDDED)
-for line in iter(BufferedReader(InputStreamReader(getattr(System, "in"))).readLine, None):
-    expression, values = json.loads(line)
-    try:
-        result = {"value": eval(expression, dict(globals(), **values))}
-    except:  # noqa: E722
-        result = {"error": traceback.format_exc()}
-    System.out.println("\nresult " + json.dumps(result, default=str))
-System.exit(0)
+def serve():
+    while IS_FIJI and not HEADLESS and not (IJ.getInstance() and IJ.getInstance().isVisible()):
+        time.sleep(0.2)
+    for line in iter(BufferedReader(InputStreamReader(getattr(System, "in"))).readLine, None):
+        expression, values = json.loads(line)
+        try:
+            result = {"value": eval(expression, dict(NAMES, **values))}
+        except:  # noqa: E722
+            result = {"error": traceback.format_exc()}
+        System.out.println("\nresult " + json.dumps(result, default=str))
+    System.exit(0)
+
+
+NAMES = dict((name, globals()[name]) for name in dir())
+if IS_FIJI and not HEADLESS:
+    threading.Thread(target=serve).start()  # Fiji builds its menus once this script has returned
+else:
+    if not HEADLESS:
+        ImageJ(ImageJ.EMBEDDED)
+    serve()

@@ -102,8 +102,8 @@ def arguments(command, given):
 class Running(object):
     """A started command. It writes to a file, which unlike a pipe never fills and outlives a stop."""
 
-    def __init__(self, words, hide=None):
-        self.said, self._hide = [], hide
+    def __init__(self, words, reword=None):
+        self.said, self._reword = [], reword or (lambda line: line)
         self._file = Files.createTempFile("deepflash-ij-", ".log").toFile()
         self._line = ByteArrayOutputStream()
         builder = ProcessBuilder(_program() + words).redirectErrorStream(True).redirectOutput(self._file)
@@ -125,11 +125,12 @@ class Running(object):
                 self._line.write(byte)
 
     def _hear(self, line):
+        line = self._reword(line)
         progress = _PROGRESS.match(line)
         if progress:
             IJ.showProgress(int(progress.group(1)), 101)
             IJ.showStatus("DeepFLaSH: %s (Esc cancels)" % progress.group(2))
-        elif line and not (self._hide and self._hide in line):
+        elif line:
             self.said.append(line)
             log(line)
 
@@ -182,9 +183,9 @@ class Running(object):
         self._file.delete()
 
 
-def call(command, given=None, hide=None):
-    """Run a command to its end. Returns the lines that it printed, except those with the text `hide`."""
-    running = Running(arguments(command, given or {}), hide)
+def call(command, given=None, reword=None):
+    """Run a command to its end. Returns the lines that it printed, each passed through `reword`."""
+    running = Running(arguments(command, given or {}), reword)
     try:
         running.wait()
     finally:

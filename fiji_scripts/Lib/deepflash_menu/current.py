@@ -48,6 +48,7 @@ def _save_frame(image, path):
 
 def segment_current(command, image, given):
     selection, frame = image.getRoi(), image.getT() if image.getNFrames() > 1 else 0
+    title = image.getTitle()
     with scratch_folder() as scratch:
         copy, out, region = (File(scratch, name) for name in ("image.tif", "out", "within/image.zip"))
         _save_frame(image, copy)
@@ -56,11 +57,11 @@ def segment_current(command, image, given):
         if inside:
             rois.write_zip(region, [selection])
             given["within"] = region.parent
-        call(command, given, hide=" See " + out.path)
+        call(command, given, lambda line: "" if " See " + out.path in line else line.replace(copy.name, title))
         found = rois.read_zip(File(out, "rois/image.zip"))
         cells = ResultsTable.open(File(out, "cells.csv").path) if found else ResultsTable()
     for row, roi in enumerate(found):
-        cells.setValue("image", row, image.getTitle())
+        cells.setValue("image", row, title)
         if frame and image.isHyperStack():
             roi.setPosition(0, 0, frame)
         elif frame:
@@ -71,5 +72,5 @@ def segment_current(command, image, given):
             image.getOverlay().add(roi)
     else:
         rois.add_to_manager(found, image)
-    cells.show("Cells of " + image.getTitle())
-    log("%d cells in %s%s." % (len(found), "the selection on " if inside else "", image.getTitle()))
+    cells.show("Cells of " + title)
+    log("%d cells in %s%s." % (len(found), "the selection on " if inside else "", title))

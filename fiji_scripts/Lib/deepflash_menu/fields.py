@@ -2,7 +2,7 @@
 
 from __future__ import unicode_literals
 
-from deepflash_menu.dialog import Folder, Model, Number, Path, Text, Tick
+from deepflash_menu.dialog import Choice, Folder, Model, Number, Path, Text, Tick
 
 IMAGES = Folder("input", "Folder of images", required=True, memory="images")
 RESULTS = Folder("output", "Folder for the results", required=True, memory="results")
@@ -12,6 +12,11 @@ MODEL = Model("model", "Model", "segmenter", memory="model")
 CLASSIFIER = Model("model", "Classifier", "classifier", memory="classifier")
 CHANNEL = Text("channel", "Channel name or number (optional)", memory="channel")
 PIXEL_SIZE = Text("pixel_size", "Pixel size in \xb5m (if not calibrated)")
+PAGES = Choice(
+    "pages",
+    "Pages of a TIFF are",
+    [("", "what the file says"), ("z", "slices"), ("c", "channels"), ("t", "time points")],
+)
 REGIONS = Folder("within", "Count only in these regions (optional)")
 SHEET = Path("sheet", "Sheet of images and animals (optional)")
 ONLY_ANNOTATED = Tick("only_annotated", "Pass over images that are not annotated")

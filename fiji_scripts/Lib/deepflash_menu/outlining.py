@@ -96,6 +96,8 @@ class Session(object):
         picture.delete()
         if image.getNChannels() > 1:
             image = CompositeImage(image, CompositeImage.GRAYSCALE)
+            for number, name in enumerate(visit["channels"], 1):
+                image.getStack().setSliceLabel(name, number)
         self._close_image()
         self._image, self._size = image, (image.getWidth(), image.getHeight())
         self._stamp = File(visit["target"]).lastModified()
@@ -112,7 +114,7 @@ class Session(object):
         self._panel.describe(visit["title"], visit["note"], image)
 
     def _store(self, outlines):
-        if WindowManager.getCurrentImage() != self._image:
+        if WindowManager.getCurrentImage() not in (self._image, None):
             raise Failure("Error: these ROIs are for '%s'. Click on that image first." % self._visit["title"])
         if (self._image.getWidth(), self._image.getHeight()) != self._size:
             raise Failure("Error: the image was cropped or scaled, so its ROIs no longer fit the file. Skip it.")
@@ -158,10 +160,10 @@ class Session(object):
             rois.empty_manager()
             rois.add_to_manager(self._theirs)
         said = ["Saved %d image(s), and skipped %d." % (self._saved, self._skipped)]
-        if self._results and self._saved:
-            said += call("recount", {"input": self._results})
-        elif not self._panel:
+        if not self._panel:
             said = ["No image is left to do. To see finished ones again, tick 'Also show...'."]
+        if self._results and (self._saved or not quietly):  # an earlier review may have ended with Fiji
+            said += call("recount", {"input": self._results})
         if self._interactive and not quietly:
             show.report(said)
 
