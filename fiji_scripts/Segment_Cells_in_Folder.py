@@ -2,7 +2,7 @@
 
 from deepflash_menu import fields, show
 from deepflash_menu.command import call, menu_command
-from deepflash_menu.dialog import ask
+from deepflash_menu.dialog import Folder, ask
 
 with menu_command():
     about = "Writes a ROI zip for each image, tables and a report. Subfolders are included."
@@ -10,7 +10,7 @@ with menu_command():
         "Segment Cells in Folder",
         about,
         fields.IMAGES,
-        fields.RESULTS,
+        Folder("output", "Folder for the results", required=True, memory="results"),
         fields.MODEL,
         fields.CHANNEL,
         fields.PAGES,

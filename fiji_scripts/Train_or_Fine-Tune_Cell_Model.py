@@ -2,7 +2,7 @@
 
 from deepflash_menu import fields, show
 from deepflash_menu.command import call, menu_command
-from deepflash_menu.dialog import Model, Text, ask, by_hand
+from deepflash_menu.dialog import Folder, Model, Text, ask, by_hand
 
 with menu_command():
     about = (
@@ -10,6 +10,7 @@ with menu_command():
         "To learn from a review, choose the results' 'reviewed' folder and tick the box."
     )
     rest = (
+        Folder("within", "Annotated areas (optional ROI folder)"),
         fields.ONLY_ANNOTATED,
         Model("from", "Start from", "segmenter", without="nothing: train a new model"),
         fields.CHANNEL,

@@ -90,6 +90,14 @@ def _start_alone() -> None:
         write_text(memo, json.dumps({"key": key, "jvm": jpype.getDefaultJVMPath(), "jar": jar}))
 
 
+def _colour_groups() -> None:
+    """Without Fiji's table of group colours, ImageJ looks for it and complains at every ROI that has a group."""
+    with suppress(jpype.JException):  # an ImageJ without this field
+        table = jpype.JClass("ij.gui.Roi").class_.getDeclaredField("glasbeyLut")
+        table.setAccessible(True)
+        table.set(None, jpype.JClass("ij.process.LUT").createLutFromColor(jpype.JClass("java.awt.Color").YELLOW))
+
+
 def _stop_thread_pool() -> None:
     """ImageJ's pool would keep the process alive."""
     if jpype.isJVMStarted():
@@ -116,6 +124,7 @@ def start() -> str:
             raise
         except Exception as error:
             raise SetupError(f"ImageJ cannot be started ({first_line(error)}). {_remedy(error)}") from error
+        _colour_groups()
         atexit.register(_stop_thread_pool)
         _way = f"Fiji at {folder}" if folder else "ImageJ alone"
         return _way

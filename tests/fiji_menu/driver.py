@@ -211,7 +211,7 @@ def serve():
     System.exit(0)
 
 
-NAMES = dict((name, globals()[name]) for name in dir())
+NAMES = {name: globals()[name] for name in dir()}
 if IS_FIJI and not HEADLESS:
     threading.Thread(target=serve).start()  # Fiji builds its menus once this script has returned
 else:

@@ -100,7 +100,7 @@ def test_a_macro_does_not_inherit_what_a_dialog_remembers(desk, images, tmp_path
     by_hand = {"Folder of images": images, "Folder for the results": tmp_path / "hand"}
     shown = desk.run("Threshold Cells in Folder", None, by_hand | {"Channel name or number (optional)": "1"})
     assert "in 3 of 3 images" in shown
-    assert "'Folder for the results' is empty" in desk.run("Threshold Cells in Folder", f"input=[{images}]")
+    assert "'Folder for the results' is not filled in" in desk.run("Threshold Cells in Folder", f"input=[{images}]")
     assert desk.run("Threshold Cells in Folder", f"input=[{images}] output=[{tmp_path}/macro]") == ""
     assert rows(tmp_path / "macro/cells.csv") == rows(tmp_path / "hand/cells.csv") != []
 
@@ -127,6 +127,18 @@ def test_the_library_offers_an_added_model_in_the_dialogs(desk):
     file = deepflash_ij.models()[0].path
     assert desk.run("Add Cell Model", f"input=[{file}] name=mine") == ""
     assert "Removed" in desk.run("Remove Cell Model", None, {"Model": "mine"})
+
+
+def test_a_comparison_ends_in_its_report(desk, annotated, tmp_path):
+    values = {
+        "Folder of images": annotated / "images",
+        "Annotations of expert 1": annotated / "coder_1",
+        "of expert 2 (optional)": annotated / "coder_2",
+        "Channel name or number (optional)": "",
+        "Folder for the report": tmp_path,
+    }
+    assert "report.html" in desk.run("Compare Cell Annotations", None, values)
+    assert {"coder_1", "coder_2"} in [{row["coder_a"], row["coder_b"]} for row in rows(tmp_path / "agreement.csv")]
 
 
 def test_without_a_display_cells_go_to_the_overlay_and_a_failure_ends_with_status_1(home, images):

@@ -135,10 +135,11 @@ class Running(object):
             log(line)
 
     def _cause(self):
-        errors = [line for line in self.said if line.startswith("Error: ")]
-        if len(errors) > 5:
-            return errors[:5] + ["The Log window lists %d more." % (len(errors) - 5)]
-        return errors or ["deepflash-ij ended with exit status %d." % self._process.exitValue()] + self.said[-12:]
+        start = next((index for index, line in enumerate(self.said) if line.startswith("Error: ")), None)
+        if start is None:
+            return ["deepflash-ij ended with exit status %d." % self._process.exitValue()] + self.said[-12:]
+        lines = [line for line in self.said[start:] if not line.startswith("Warning: ")]
+        return lines if len(lines) <= 9 else lines[:8] + ["The Log window has %d more lines." % (len(lines) - 8)]
 
     def wait(self):
         """The command's next answer, or None once it has ended well."""

@@ -13,6 +13,7 @@ from ij import Macro, Prefs
 from ij.gui import GenericDialog
 from ij.plugin.frame import Recorder
 from java.awt import Color, Font, GraphicsEnvironment
+from java.io import File
 
 from deepflash_menu.command import Cancelled, Failure, choices, wrapped
 
@@ -66,6 +67,15 @@ class Path(Text):
     def add_to(self, dialog):
         dialog.addFileField(self.label, self.remembered(), _WIDTH)
         return _last_text(dialog)
+
+
+class NewFile(Text):
+    """A name and a folder, because ImageJ's Browse button picks only files that exist."""
+
+    def add_to(self, dialog):
+        name = Text(self.key, self.label).add_to(dialog)
+        folder = Folder(self.key, "in the folder").add_to(dialog)
+        return lambda: File(folder(), name()).path if folder() and name() else ""
 
 
 class Tick(Text):
@@ -142,7 +152,7 @@ def _from_macro(fields):
 def _record(field, value):
     if value is True:
         Recorder.recordOption(field.key)
-    elif value and isinstance(field, (Folder, Path, Model, Class)):
+    elif value and isinstance(field, (Folder, Path, NewFile, Model, Class)):
         Recorder.recordPath(field.key, value)
     elif value or field.default():
         Recorder.recordOption(field.key, value)
@@ -169,5 +179,5 @@ def ask(title, about, *fields):
     given = _from_dialog(title, about, fields) if by_hand() else _from_macro(fields)
     for field in fields:
         if field.required and not given[field.key]:
-            raise Failure("Error: '%s' is empty. Fill it in; in a macro, give %s=." % (field.label, field.key))
+            raise Failure("Error: '%s' is not filled in. Complete it; in a macro, give %s=." % (field.label, field.key))
     return given

@@ -2,12 +2,11 @@
 
 from __future__ import unicode_literals
 
-from deepflash_menu.dialog import Choice, Folder, Model, Number, Path, Text, Tick
+from deepflash_menu.dialog import Choice, Folder, Model, NewFile, Number, Path, Text, Tick
 
 IMAGES = Folder("input", "Folder of images", required=True, memory="images")
-RESULTS = Folder("output", "Folder for the results", required=True, memory="results")
 REPORT = Folder("output", "Folder for the report", required=True)
-NEW_MODEL = Path("output", "Save the model as", required=True)
+NEW_MODEL = NewFile("output", "Save the model as", required=True)
 MODEL = Model("model", "Model", "segmenter", memory="model")
 CLASSIFIER = Model("model", "Classifier", "classifier", memory="classifier")
 CHANNEL = Text("channel", "Channel name or number (optional)", memory="channel")
@@ -17,7 +16,7 @@ PAGES = Choice(
     "Pages of a TIFF are",
     [("", "what the file says"), ("z", "slices"), ("c", "channels"), ("t", "time points")],
 )
-REGIONS = Folder("within", "Count only in these regions (optional)")
+REGIONS = Folder("within", "Regions to count in (optional ROI folder)")
 SHEET = Path("sheet", "Sheet of images and animals (optional)")
 ONLY_ANNOTATED = Tick("only_annotated", "Pass over images that are not annotated")
 BLIND = Tick("blind", "Blind: hide the names of files and folders", memory="blind")
