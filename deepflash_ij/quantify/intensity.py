@@ -24,8 +24,9 @@ class Signal:
         self._clear = cv2.dilate(painted(rois, plane.shape).view(np.uint8), _MARGIN) == 0
 
     def background(self, region: np.ndarray) -> float:
-        """The median of the region's pixels that are more than 3 px from every cell; NaN if there are none."""
-        values = self._plane[region & self._clear]
+        """The median of the region's pixels that are more than 3 px from every cell, or failing that the image's."""
+        clear = region & self._clear
+        values = self._plane[clear if clear.any() else self._clear]
         return float(np.median(values[:: 1 + len(values) // _MOST_SAMPLES])) if len(values) else np.nan
 
     def traits(self) -> dict[str, Any]:

@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 WHAT = ["region", "marker", "coder"]
-SUMS = ["count", "of_count", "area_px", "area_mm2", "raw", "corrected", "others_raw", "others_corrected"]
-"""`of_count` is the cells among which `count` are positive. The last four add up cells' mean intensities."""
+SUMS = ["count", "of_count", "area_px", "area_mm2"]
+SUMS += [f"{part}{kind}" for part in ("", "found_", "expected_") for kind in ("raw", "corrected")]
+"""`of_count` is the cells among which `count` are positive. The last six add up cells' mean intensities: 'found' is
+that of double-positive cells, and 'expected' what they would have if they were like their image's single-positive ones.
+"""
 CORRECTED, FRACTION = "intensity_corrected_au", "fraction_positive"
 
 
@@ -22,7 +25,7 @@ def _over(top: pd.Series, bottom: pd.Series) -> pd.Series:
 
 def with_values(sums: pd.DataFrame, *, calibrated: bool) -> pd.DataFrame:
     """Replace the sums of intensities by the values that a study compares."""
-    count, others = sums["count"], sums["of_count"] - sums["count"]
+    count = sums["count"]
     values = {
         density_column(calibrated=calibrated): _over(count, sums["area_mm2"] if calibrated else sums["area_px"] / 1e6),
         "intensity_raw_au": _over(sums["raw"], count),
@@ -31,7 +34,7 @@ def with_values(sums: pd.DataFrame, *, calibrated: bool) -> pd.DataFrame:
     if sums["of_count"].notna().any():
         values[FRACTION] = _over(count, sums["of_count"])
         for kind in ("raw", "corrected"):
-            values[f"intensity_ratio_{kind}"] = _over(_over(sums[kind], count), _over(sums[f"others_{kind}"], others))
+            values[f"intensity_ratio_{kind}"] = _over(sums[f"found_{kind}"], sums[f"expected_{kind}"])
     table = sums.drop(columns=SUMS[4:]).astype(dict.fromkeys(SUMS[:3], "Int64")).assign(**values)
     return table if FRACTION in table else table.drop(columns="of_count")
 

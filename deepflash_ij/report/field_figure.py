@@ -43,7 +43,8 @@ def make_field(title: str, plane: np.ndarray, rois: Any, region: np.ndarray, *, 
 
 
 def display_range(fields: Sequence[Field]) -> tuple[float, float]:
-    low, high = np.percentile(np.concatenate([field.plane[::2, ::2].ravel() for field in fields]), [0.5, 99.9])
+    low, high = np.percentile(np.concatenate([field.plane[::2, ::2].ravel() for field in fields]), [0.5, 99.98])
+    low, high = (round(low), round(high)) if high - low > 20 else (low, high)
     return float(low), float(high if high > low else low + 1)
 
 

@@ -110,9 +110,9 @@ def statistics_methods(tests: pd.DataFrame, *, panels: str) -> list[str]:
         lines.append(f"Values{which} were log-transformed, which gives effects as ratios.")
     if len(pairs) + len(overall) < len(done):
         lines.append("Intensity ratios were compared with 1 by a one-sample t-test.")
-    span = f" and {panels}" if panels and not paper else ""
+    family = " and ".join(filter(None, ["pairs of groups" * (pairs["contrast"].nunique() > 1), panels * (not paper)]))
     for name in {text.split(",")[0] for text in done["correction"]} - {"none"}:
-        lines.append(f"P-values were corrected by {name}'s method over each measure's pairs of groups{span}.")
+        lines.append(f"P-values were corrected by {name}'s method over each measure's {family}.")
     lines.append("Tests were two-sided, and 95% confidence intervals are not corrected.")
     if len(pairs):
         lines.append("No outlier was removed on statistical grounds.")

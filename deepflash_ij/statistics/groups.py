@@ -43,6 +43,10 @@ def models_batch(procedure: Procedure) -> bool:
     return procedure.test == "anova" or (procedure.test == "auto" and procedure.preset != "paper")
 
 
+def _wants_logs(procedure: Procedure, *, batches: bool) -> bool:
+    return procedure.scale == "log" or (procedure.scale == "auto" and batches and models_batch(procedure))
+
+
 def _choose(samples: Sequence[np.ndarray], procedure: Procedure, *, batches: int) -> tuple[str, str]:
     """'welch', 'anova' or 'ranks', and why."""
     if procedure.test != "auto":
@@ -82,6 +86,8 @@ def _panel_rows(panel: Panel, procedure: Procedure, order: Sequence[str], *, log
     kind, reason, outliers, model = "", "", "", None
     if len(tested) > 1:
         kind, reason = _choose(list(samples.values()), procedure, batches=len(set(batch)))
+        if not logs and _wants_logs(procedure, batches=len(set(batch)) > 1):
+            reason += " Values were not log-transformed, because some are 0 or less."
         model = LinearModel(values, list(group), list(batch) if models_batch(procedure) else [""] * len(group))
         found = {name: estimates.grubbs(model.residuals[group == name]) for name in tested}
         outliers = "; ".join(str(names[group == name][at]) for name, at in found.items() if at is not None)
@@ -102,7 +108,7 @@ def _panel_rows(panel: Panel, procedure: Procedure, order: Sequence[str], *, log
     for b, a in combinations(order, 2):
         caution, least = "", 0.0
         if not (model and by_batch and a in tested and b in tested):
-            few = " and ".join(f"'{name}'" for name in (b, a) if name not in tested)
+            few = " and ".join(f"'{name}'" for name in order if name not in tested)
             estimate, caution = Estimate("none"), f"A test needs two {unit}s in each group, and {few} had fewer."
         else:
             if by_batch.confounded(a, b):
@@ -144,8 +150,7 @@ def _table(by_panel: Sequence[tuple[str, list[Row]]], procedure: Procedure) -> p
 def takes_logs(panels: Sequence[Panel], procedure: Procedure) -> bool:
     """Staining multiplies values, so batches call for logs. They exist only above 0."""
     tables = [panel.images if unit_of(procedure) == "image" else panel.animals for panel in panels]
-    batches = any(table["batch"].nunique() > 1 for table in tables) and models_batch(procedure)
-    wanted = procedure.scale == "log" or (procedure.scale == "auto" and batches)
+    wanted = _wants_logs(procedure, batches=any(table["batch"].nunique() > 1 for table in tables))
     return wanted and all((table["value"] > 0).all() for table in tables)
 
 

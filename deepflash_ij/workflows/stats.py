@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -100,10 +101,8 @@ def stats(
     problems = design_problems(rows) + control_problems(order, settings.control)
     if len(order) < 2:
         problems.append(f"Its values are of {words.counted(len(order), 'group')}. Name a column of two or more.")
-    animals = rows.groupby(["panel", "animal", "group", "batch"], sort=False, as_index=False)["value"].agg(
-        ["mean", "size"]
-    )
-    animals = animals.rename(columns={"mean": "value", "size": "rows"})
+    each = rows.groupby(["panel", "animal", "group", "batch"], sort=False, as_index=False)["value"]
+    animals = each.agg(value=fmean, rows="size")  # exactly rounded, so that ties do not depend on the rows' order
     panels = [Panel(name, own, animals[animals["panel"] == name]) for name, own in rows.groupby("panel", sort=False)]
     if settings.scale == "log" and not takes_logs(panels, settings):
         problems.append("Values of 0 or less have no logarithm. Pass --scale linear.")
@@ -118,7 +117,7 @@ def stats(
     findings = words.sentences(tests, measure=measure, control=order[0] if settings.control else "")
     design = describe_design(rows, order, noun="value")
     averaged = ["Each animal's values were averaged."] * (unit_of(settings) == "animal" and len(rows) > len(animals))
-    spans = f"every {words.joined(strata)}" if strata else ""
+    spans = f"values of {words.joined(strata)}" if strata else ""
     methods = " ".join(
         [
             f"{design} were analysed with deepflash-ij {__version__}.",

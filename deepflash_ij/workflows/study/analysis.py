@@ -40,7 +40,7 @@ def _measures(design: Design, tables: Tables, entries: Sequence[Entry], procedur
     for pair in design.study.double_positive:
         name, kind = pair_name(pair), "raw" if procedure.preset == "paper" else "corrected"
         yield Measure(name, FRACTION, f"{pair.positive_for}+ fraction of {pair.cells} cells", leading=True)
-        title = f"{pair.cells} intensity ratio of {pair.positive_for}+ to {pair.positive_for}− cells"
+        title = f"{pair.cells} intensity ratio of {pair.positive_for}+ to {pair.positive_for}- cells"
         yield Measure(name, f"intensity_ratio_{kind}", title)
 
 
@@ -53,6 +53,7 @@ class Analysis:
     sections: list[Section] = field(default_factory=list)
     tests: list[pd.DataFrame] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
     headline: str = ""
 
     def _panels(self, marker: str, coder: str, column: str) -> list[Panel]:
@@ -83,6 +84,11 @@ class Analysis:
         """A test that has no place for batch gets relative values where they exist."""
         column = relative_column(measure.column) if relative and not models_batch(self.procedure) else measure.column
         panels = self._panels(measure.marker, coder, column)
+        ignored = measure.has_relative and not (relative or models_batch(self.procedure))
+        if ignored and self.tables.animals["batch"].nunique() > 1:
+            self.flags.append(
+                f"{measure.title}: this test ignores batch, and not every batch has a control to scale by."
+            )
         linear = column == FRACTION and self.procedure.scale == "auto"
         procedure = self.procedure.model_copy(update={"scale": "linear"}) if linear else self.procedure
         tests = compare_groups(panels, procedure, order=self.design.groups)

@@ -31,6 +31,7 @@ from deepflash_ij.workflows.study.design import Design
 from deepflash_ij.workflows.study.folders import Folders
 
 MARKERS = "markers"
+SCRAP = 0.2  # of the median cell: smaller pieces of a consensus are where outlines merely overlap
 
 
 def channel_of(study: Study, name: str) -> str:
@@ -71,7 +72,7 @@ class Counter:
     channel: str
     experts: tuple[Coder, ...] = ()
     split: bool = False
-    min_area_px: float = 0
+    min_area_px: float | None = None
     partial: bool = False
     """Whether it may pass over images."""
     run: dict[Path, list[dict[str, Any]]] = field(default_factory=dict)
@@ -101,9 +102,11 @@ class Counter:
     def _experts_cells(self, source: Source, image: Image) -> RoiSet:
         sets = {expert.name: expert.rois(source, image) for expert in self.experts}
         if len(sets) > 1 or self.split:
-            return trace(at_least(Annotated(source, image, sets).consensus(split=self.split)[1], self.min_area_px))
+            drawn = [roi.area_px for rois in sets.values() for roi in rois] if len(sets) > 1 else []
+            smallest = SCRAP * float(np.median(drawn or 0)) if self.min_area_px is None else self.min_area_px
+            return trace(at_least(Annotated(source, image, sets).consensus(split=self.split)[1], smallest))
         (rois,) = sets.values()
-        return rois.only(roi for roi in rois if roi.area_px >= self.min_area_px)
+        return rois.only(roi for roi in rois if roi.area_px >= (self.min_area_px or 0))
 
     def cells(self, source: Source, image: Image) -> RoiSet | None:
         """For a class, the cells of every class. None where a partial coder passed over the image."""
@@ -150,9 +153,8 @@ def _are_nuclei(experts: Sequence[Coder], sources: Sequence[Source]) -> bool:
 def _experts(folders: Folders, plain: Counter, marker: Marker) -> Counter:
     experts, several = tuple(map(folders.coder, marker.rois)), len(marker.rois) > 1
     split = several and _are_nuclei(experts, folders.design.sources) if marker.split is None else marker.split
-    smallest = ThresholdOptions().min_area * several if marker.min_area_px is None else marker.min_area_px
     return replace(
-        plain, coder="expert", experts=experts, split=split, min_area_px=smallest, partial=bool(marker.model)
+        plain, coder="expert", experts=experts, split=split, min_area_px=marker.min_area_px, partial=bool(marker.model)
     )
 
 

@@ -8,7 +8,7 @@ from deepflash_ij import __version__
 from deepflash_ij.quantify.regions import WHOLE
 from deepflash_ij.report.group_words import counted, joined, statistics_methods
 from deepflash_ij.workflows.stats import describe_design
-from deepflash_ij.workflows.study.counters import Counter, classifier_of, model_of
+from deepflash_ij.workflows.study.counters import SCRAP, Counter, classifier_of, model_of
 from deepflash_ij.workflows.study.design import Design
 from deepflash_ij.workflows.study.tables import Entry, Tables
 
@@ -26,8 +26,10 @@ def _how(design: Design, counter: Counter) -> str:
     if counter.coder == "model":
         model = model_of(design, marker)
         return f"by a U-net (model '{model.name}', SHA-256 of its weights {model.sha256[:12]})"
+    if counter.min_area_px is None and len(counter.experts) > 1:
+        smallest = f", from {SCRAP:.0%} of the median cell's area"
     who = (
-        f"the pixels that at least half of {len(counter.experts)} sets of ROIs marked"
+        f"a consensus (pixels marked by at least half of {len(counter.experts)} coders)"
         if len(counter.experts) > 1
         else "supplied ROIs"
     )
@@ -60,7 +62,7 @@ def _regions(design: Design, tables: Tables, *, unit: str) -> Iterator[str]:
     regions, names = design.study.regions, sorted(set(tables.animals["region"]) - {WHOLE})
     if regions.outlines:
         most = max(map(len, regions.outlines.values())) if isinstance(regions.outlines, dict) else len(regions.outlines)
-        vote = f", taken as the pixels inside at least half of {most} outlines" if most > 1 else ""
+        vote = f"; regions were the pixels inside at least half of {most} outlines" if most > 1 else ""
         yield f"A cell belonged to the region ({joined(names)}) that held its centroid{vote}."
     if regions.ignore:
         yield "Areas marked for exclusion were left out, with the cells centred in them."

@@ -64,15 +64,15 @@ class _Cells:
         background, inside = self.backgrounds[region], self.inside[region]
         counted = inside & self.chosen & (True if positive is None else positive)
         sums = {"region": region, "count": int(counted.sum()), "background_au": background}
-        parts = {"": counted}
+        others = inside & self.chosen & ~counted
         if positive is not None:
-            parts["others_"] = inside & self.chosen & ~positive
             sums["of_count"] = int((inside & self.chosen).sum())
         elif self.counter.roi_group is not None:
             sums["of_count"] = int(inside.sum())
-        for prefix, part in parts.items():
-            means = self.signal.means[part]
-            sums |= {f"{prefix}raw": float(means.sum()), f"{prefix}corrected": float((means - background).sum())}
+        for kind, means in {"raw": self.signal.means, "corrected": self.signal.means - background}.items():
+            sums[kind] = float(means[counted].sum())
+            if others.any():
+                sums |= {f"found_{kind}": sums[kind], f"expected_{kind}": float(means[others].mean() * counted.sum())}
         return sums
 
     def columns(self, pixel_area_um2: float | None) -> Iterator[dict[str, list[Any]]]:

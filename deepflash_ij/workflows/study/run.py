@@ -148,7 +148,11 @@ def study_run(
             for own in counters.values()
         ]
         figures.remove_stale()
-        flags = cautions(tests) + quality.flags(design, counters, good, tables, hashes)
+        flags = (
+            cautions(tests)
+            + list(dict.fromkeys(analysis.flags))
+            + quality.flags(design, counters, good, tables, hashes)
+        )
         exclusions = quality.exclusions(design, tables, hashes)
         text = methods(design, counters, entries, tables, tests, unit=unit_of(procedure))
         record = _record(design, good, procedure, settings)
