@@ -1,8 +1,8 @@
 """The figures of docs/classify.md.
 
-    python benchmarks/classify.py real|shuffled|paper|simulated|speed FOLDER
+    python benchmarks/classify.py real|pv|shuffled|paper|simulated|speed FOLDER
 
-FOLDER receives inputs, models and reports. The first three need the public data in DEEPFLASH_IJ_DATA, and
+FOLDER receives inputs, models and reports. The first four need the public data in DEEPFLASH_IJ_DATA, and
 `speed` needs the model that `simulated` left in FOLDER.
 """
 
@@ -64,6 +64,16 @@ def hippocampus(folder: Path, *, shuffled: bool = False, **options: Any) -> None
     train(data / "images", folder, sheet=data / "samples.csv", **labels, **options)
 
 
+def pv_alone(out: Path) -> None:
+    """How much of what PV alone achieves is left among cells of like size?"""
+    hippocampus(out, channel="PV")
+    cells = pd.read_csv(out.with_name("pv_report") / "held_out.csv")
+    bands = cells.groupby([pd.qcut(cells["area_px"], 3), "fold"], observed=True)
+    scores = [(roc_auc_score(own["label"] == "positive", own["p_positive"]), len(own)) for _, own in bands]
+    aucs, sizes = np.array(scores)[np.isfinite(scores).all(axis=1)].T
+    print(f"Within one mouse and one third of the areas: ROC AUC {np.average(aucs, weights=sizes):.3f}")
+
+
 def write_neurons(folder: Path, *, images: int, seed: int, **sizes: Any) -> np.ndarray:
     """Writes images/, cells/, pos/ and neg/. Returns whether each cell is positive."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
@@ -104,8 +114,9 @@ if __name__ == "__main__":
     what, where = sys.argv[1], Path(sys.argv[2])
     {
         "real": lambda: hippocampus(where / "real"),
+        "pv": lambda: pv_alone(where / "pv"),
         "shuffled": lambda: hippocampus(where / "shuffled", shuffled=True, subsets="none"),
-        "paper": lambda: hippocampus(where / "paper", preset="paper", subsets="none"),
+        "paper": lambda: hippocampus(where / "paper", preset="paper", subsets="none", steps=1000),
         "simulated": lambda: simulated(where),
         "speed": lambda: speed(where),
     }[what]()

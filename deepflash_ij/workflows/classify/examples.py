@@ -1,7 +1,6 @@
 """The labelled cells of all training images, with their crops."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,35 +13,39 @@ from deepflash_ij.core.errors import InputError, listing
 from deepflash_ij.core.image import Image, fingerprint
 from deepflash_ij.core.model import TrainingImage, diameter
 from deepflash_ij.core.options.classify import ClassifyTrainOptions
-from deepflash_ij.core.progress import Progress
+from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.core.rois import RoiSet
+from deepflash_ij.io.sheets import read_samples
 from deepflash_ij.io.sources import Source
 from deepflash_ij.pixels.cell_crops import CROPPERS, context_step
 from deepflash_ij.quantify.measure import measure_cells
 from deepflash_ij.workflows.annotated import Annotated
-from deepflash_ij.workflows.classify.annotators import Labelling
-from deepflash_ij.workflows.classify.cells import RoiSource, refined
+from deepflash_ij.workflows.classify.annotators import Labelling, Way, labelling
+from deepflash_ij.workflows.classify.cells import RoiSource, cell_source, refined
 from deepflash_ij.workflows.classify.labels import UNMARKED, all_outlined, numbers
 from deepflash_ij.workflows.classify.planes import input_channels, on_plane, read_planes
+from deepflash_ij.workflows.coders import Annotations, without_annotations
+from deepflash_ij.workflows.inputs import Images, as_sources
 from deepflash_ij.workflows.lessons import common_pixel_size
+from deepflash_ij.workflows.sheet_rows import rows_for
 
 FEWEST_CELLS = 10
 _MOST_CHANNELS = 16
 _CELLS = "cells"
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     table: pd.DataFrame
     """A row per cell: `image`, `roi`, `x_px`, `y_px`, `area_px`, `circularity`, and `mean_` of each channel."""
-    origins: Sequence[tuple[Source, int]]
-    """Each cell's file and series."""
+    units: dict[str, np.ndarray]
+    """Each cell's 'animal', if a sheet names them, and its 'image'. Slices and frames of a series are one image."""
     crops: Sequence[np.ndarray]
     labels: np.ndarray
     classes: dict[str, int]
     """Each class's ROI group. A label is an index into them."""
     channel_labels: Sequence[str]
+    annotators: tuple[str, ...]
     agreement: pd.DataFrame
     notes: Sequence[str]
     images: tuple[TrainingImage, ...]
@@ -59,6 +62,7 @@ class _Voted:
     """Which annotators labelled this image."""
     strays: int
     channel_numbers: tuple[int, ...]
+    animal: str = ""
 
 
 def _first_channels(image: Image, given: str | None) -> list[int]:
@@ -137,25 +141,28 @@ def _table(image: Image, rois: RoiSet, channels: Sequence[str]) -> pd.DataFrame:
     return measured.assign(image=image.name)[["image", *kept]]
 
 
-def gather(
+def _gather(
     sources: Sequence[Source],
     how: Labelling,
     cells: RoiSource | None,
     options: ClassifyTrainOptions,
     progress: Progress,
 ) -> Examples:
-    """Read every image, let the annotators vote, and crop the cells that got a class."""
+    samples = read_samples(options.sheet, needs=("image", "animal"))[0] if options.sheet else []
     voted = list(_voted(sources, how, cells, options, progress))
     if not voted:
         raise InputError("No image has labels that are named like it. Give each ROI set the name of its image.")
+    if options.sheet:
+        rows = rows_for([each.annotated for each in voted], samples, options.sheet)
+        voted = [replace(each, animal=row.animal) for each, row in zip(voted, rows, strict=True) if not row.exclude]
     numbered = np.hstack([each.votes for each in voted])
     classes, label_of = _classes(how, numbered)
     labels = [majority(_as_labels(each.votes[each.present], label_of)) for each in voted]
     notes = []
     if unclear := sum(int(np.count_nonzero(own == NONE)) for own in labels):
-        notes.append(f"{unclear:,} cells were left out: they have no label, labels that contradict, or a tied vote.")
+        notes.append(f"Cells left out: {unclear:,}, with no label, labels that contradict, or a tied vote.")
     if strays := sum(each.strays for each in voted):
-        notes.append(f"{strays:,} labels lie on no cell, or on one below the size limit.")
+        notes.append(f"Labels on no cell, or on one below the size limit: {strays:,}.")
     _check_counts(np.concatenate(labels), [*classes], notes)
 
     pixel_size = common_pixel_size([each.annotated for each in voted])
@@ -164,15 +171,17 @@ def gather(
         image, rois = each.annotated.image, each.annotated.rois[_CELLS]
         magnification = pixel_size / image.pixel_size_um if pixel_size and image.pixel_size_um else 1.0
         if kept := [roi for roi, label in zip(rois, own, strict=True) if label != NONE]:
-            fields.append((each.annotated.source, image, rois.only(kept), magnification))
+            fields.append((each, image, rois.only(kept), magnification))
     areas = np.array([roi.area_px / magnification**2 for *_, rois, magnification in fields for roi in rois])
     design: Design = "paper" if options.preset == "paper" else "context"
     step = 1.0 if design == "paper" else context_step(areas)
     first, places = voted[0].annotated.image, voted[0].channel_numbers
     channels = [name or f"ch{number}" for name, number in zip(first.channels, places, strict=True)]
+    units = {"animal": [each.animal for each, *_ in fields]} if options.sheet else {}
+    units["image"] = [f"{each.annotated.source.name} {image.series or ''}".strip() for each, image, *_ in fields]
     return Examples(
         table=pd.concat([_table(image, rois, channels) for _, image, rois, _ in fields], ignore_index=True),
-        origins=[(source, image.series) for source, image, rois, _ in fields for _ in rois],
+        units={by: np.repeat(own, [len(rois) for *_, rois, _ in fields]) for by, own in units.items()},
         crops=[
             crop
             for _, image, rois, magnification in fields
@@ -181,7 +190,8 @@ def gather(
         labels=np.concatenate([own[own != NONE] for own in labels]),
         classes=classes,
         channel_labels=channels,
-        agreement=pairwise(_as_labels(numbered, label_of), [annotator.name for annotator in how.annotators]),
+        annotators=(annotators := tuple(annotator.name for annotator in how.annotators)),
+        agreement=pairwise(_as_labels(numbered, label_of), annotators),
         notes=notes,
         images=tuple(
             TrainingImage(name=image.name, sha256=fingerprint(image.planes[0]), role="trained")
@@ -198,3 +208,28 @@ def gather(
             "min_area_px": options.min_area_px,
         },
     )
+
+
+def read_examples(
+    images: Images,
+    classes: Mapping[str, Any],
+    others: Mapping[Way, Any],
+    rois: Annotations,
+    options: ClassifyTrainOptions,
+    progress: Progress = silent,
+) -> Examples:
+    """Read every image, let the annotators vote, and crop the cells that got a class."""
+    sources = as_sources(images)
+    how, cells = labelling(classes, others, sources, options), cell_source(rois, sources, options)
+    if cells is None and (how.way in ("markers", "colocalise") or (how.way == "folders" and how.rest)):
+        raise InputError("These labels need cells to fall on. Give the cells with --rois, or find them with --segment.")
+    folders: list[Any] = [*how.folders, *([cells] if cells else [])]
+    sources = without_annotations(sources, folders)
+    for folder in folders:
+        folder.report_leftovers(sources)
+        if not any(map(folder.covers, sources)):
+            raise InputError(
+                f"{folder.name}: nothing there is named like one of the images "
+                f"({listing([source.name for source in sources], 3)}). Give each file the name of its image."
+            )
+    return _gather(sources, how, cells, options, progress)

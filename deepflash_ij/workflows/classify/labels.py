@@ -30,7 +30,7 @@ def _claims(cells: RoiSet, outlines: RoiSet, shape: tuple[int, int]) -> tuple[np
 
 def all_outlined(marks: Sequence[RoiSet], shape: tuple[int, int]) -> RoiSet:
     """Every cell that an annotator outlined, as the first of them to do so drew it."""
-    cells = marks[0]
+    cells = marks[0].only({(r.top, r.left, r.mask.shape, r.mask.tobytes()): r for r in marks[0]}.values())
     for outlines in marks[1:]:
         known = set(_claims(cells, outlines, shape)[1].tolist())
         cells = cells.only([*cells, *(roi for index, roi in enumerate(outlines) if index not in known)])

@@ -2,20 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from deepflash_ij.core.errors import InputError, listing
 from deepflash_ij.core.options.classify import ClassifyTrainOptions
-from deepflash_ij.io.sheets import Sample, read_samples
-from deepflash_ij.io.sources import Source, folded
 from deepflash_ij.statistics.folds import assign_folds
 from deepflash_ij.workflows.classify.examples import Examples
 
 _PAPER_SHARE = 0.2
 _FEWEST_TO_TRAIN = 3
-Animals = dict[Source, list[Sample]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,39 +32,11 @@ class Splits:
     """Each cell's animal, image or band."""
 
 
-def _rows_for(source: Source, samples: Sequence[Sample], sheet: Path) -> list[Sample]:
-    exact = [row for row in samples if source.path and (sheet.parent / row.image).resolve() == source.path.resolve()]
-    endings = tuple(f"/{folded(name)}" for name in (source.name, source.stem))
-    return exact or [row for row in samples if f"/{folded(row.image)}".endswith(endings)]
-
-
-def read_animals(sheet: Path, sources: Sequence[Source]) -> Animals:
-    """The sheet's rows for each image that it does not exclude."""
-    samples, _ = read_samples(sheet := sheet.expanduser(), needs=("image", "animal"))
-    rows = {source: _rows_for(source, samples, sheet) for source in sources}
-    return {source: own for source, own in rows.items() if not (own and all(row.exclude for row in own))}
-
-
-def _animals(examples: Examples, rows: Animals, sheet: Path | None) -> np.ndarray:
-    found = {
-        (source, series): {row.animal for row in rows[source] if row.series in ("", str(series or 1))}
-        for source, series in set(examples.origins)
-    }
-    if unclear := sorted({source.name for (source, _), own in found.items() if len(own) != 1 or "" in own}):
-        raise InputError(f"{sheet}: it names no animal, or several, for {listing(unclear)}. Give each image one.")
-    return np.array([min(found[origin]) for origin in examples.origins])
-
-
-def make_splits(examples: Examples, animals: Animals | None, options: ClassifyTrainOptions) -> Splits:
+def make_splits(examples: Examples, options: ClassifyTrainOptions) -> Splits:
     """Cross-validation or, as in the paper, a fifth to score and folds of the rest to choose checkpoints."""
     cells = np.arange(len(examples.labels))
     bands = max(options.folds, 3)
-    levels = {
-        "image": np.array([f"{source.name} {series or ''}".strip() for source, series in examples.origins]),
-        "band": examples.table["y_px"].to_numpy().argsort().argsort() * bands // len(cells) + 1,
-    }
-    if animals is not None:
-        levels = {"animal": _animals(examples, animals, options.sheet)} | levels
+    levels = examples.units | {"band": examples.table["y_px"].to_numpy().argsort().argsort() * bands // len(cells) + 1}
 
     def folds(among: np.ndarray, most: int) -> tuple[str, list[np.ndarray]]:
         by = next((by for by, units in levels.items() if len(set(units[among])) > 1), "band")

@@ -20,15 +20,14 @@ from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.library.store import SUFFIX, model_file, save_model
 from deepflash_ij.nets.cell_infer import lite_network
 from deepflash_ij.statistics.class_scores import calibrate
-from deepflash_ij.workflows.classify.annotators import Labelling, Way, labelling
-from deepflash_ij.workflows.classify.cells import cell_source
+from deepflash_ij.workflows.classify.annotators import Way
 from deepflash_ij.workflows.classify.evidence import REPORT_FILES, write_evidence
-from deepflash_ij.workflows.classify.examples import Examples, gather
+from deepflash_ij.workflows.classify.examples import Examples, read_examples
 from deepflash_ij.workflows.classify.experiment import MAJORITY, NETWORK, Trial, run_trials, score_tables, subsets_of
 from deepflash_ij.workflows.classify.learner import Learner
-from deepflash_ij.workflows.classify.splits import Animals, make_splits, read_animals
-from deepflash_ij.workflows.coders import Annotations, without_annotations
-from deepflash_ij.workflows.inputs import Images, PathLike, as_sources
+from deepflash_ij.workflows.classify.splits import make_splits
+from deepflash_ij.workflows.coders import Annotations
+from deepflash_ij.workflows.inputs import Images, PathLike
 from deepflash_ij.workflows.train import check_destination
 
 _log = logging.getLogger(__name__)
@@ -75,26 +74,6 @@ def _card_scores(summary: pd.DataFrame) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in scores.items() if math.isfinite(value)}
 
 
-def _read(
-    images: Images, classes: Mapping[str, Any], others: Mapping[Way, Any], rois: Any, options: Any, progress: Progress
-) -> tuple[Examples, Labelling, Animals | None]:
-    sources = as_sources(images)
-    how, cells = labelling(classes, others, sources, options), cell_source(rois, sources, options)
-    if cells is None and (how.way in ("markers", "colocalise") or (how.way == "folders" and how.rest)):
-        raise InputError("These labels need cells to fall on. Give the cells with --rois, or find them with --segment.")
-    folders: list[Any] = [*how.folders, *([cells] if cells else [])]
-    sources = without_annotations(sources, folders)
-    for folder in folders:
-        folder.report_leftovers(sources)
-        if not any(map(folder.covers, sources)):
-            raise InputError(
-                f"{folder.name}: nothing there is named like one of the images "
-                f"({listing([source.name for source in sources], 3)}). Give each file the name of its image."
-            )
-    animals = read_animals(options.sheet, sources) if options.sheet else None
-    return gather(sources if animals is None else [*animals], how, cells, options, progress), how, animals
-
-
 def classify_train(
     images: Images,
     classes: Mapping[str, Any] | None = None,
@@ -114,6 +93,8 @@ def classify_train(
     the cells, if the labels do not outline them. `options` are the fields of `ClassifyTrainOptions`.
     """
     settings = ClassifyTrainOptions.parse(options)
+    if settings.optimizer != "adam" and settings.preset != "paper":
+        raise InputError("--optimizer chooses between the paper's two. Add --preset paper, or leave it out.")
     path = Path(out).expanduser() if out else None
     report = settings.report.expanduser() if settings.report else None
     if path:
@@ -122,9 +103,9 @@ def classify_train(
         if report.resolve() == path.resolve():
             raise InputError("--report and --out name the same place. Give the report a folder of its own.")
     others: dict[Way, Any] = {"groups": groups, "markers": markers, "colocalise": colocalise}
-    examples, how, animals = _read(images, classes or {}, others, rois, settings, progress)
+    examples = read_examples(images, classes or {}, others, rois, settings, progress)
     prevalence = _prevalence(examples, settings.prevalence)
-    splits = make_splits(examples, animals, settings)
+    splits = make_splits(examples, settings)
     for note in examples.notes:
         _log.warning("%s", note)
     if splits.by != "animal":
@@ -143,7 +124,7 @@ def classify_train(
             credit=settings.credit,
             training=Training(
                 images=examples.images,
-                coders=tuple(annotator.name for annotator in how.annotators),
+                coders=examples.annotators,
                 cells=len(examples.labels),
                 seed=settings.seed,
                 steps=fitted.steps,
