@@ -8,6 +8,8 @@ from skimage.segmentation import watershed
 
 from deepflash_ij.pixels.split import split_clumps
 
+SCRAP = 0.2
+"""Of the median cell's area: smaller pieces of a consensus are where outlines merely overlap."""
 _SEAM = np.ones((5, 5), np.uint8)
 
 

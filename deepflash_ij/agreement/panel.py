@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deepflash_ij.agreement.consensus import consensus_objects, vote_share
+from deepflash_ij.agreement.consensus import SCRAP, consensus_objects, vote_share
 from deepflash_ij.agreement.matching import match, match_markers, pixel_jaccard
 from deepflash_ij.agreement.objects import Objects
 from deepflash_ij.agreement.staple import staple
@@ -17,7 +17,6 @@ from deepflash_ij.pixels.split import split_clumps
 
 CONSENSUS = "consensus"
 SCORES = ("jaccard_pixel", "jaccard_roi", "f1", "count_a", "count_b", "matched", "count_bias")
-_SCRAP = 0.2  # of the median cell's area
 
 Row = dict[str, Any]
 
@@ -61,7 +60,7 @@ class Panel:
     @cached_property
     def _scrap_px(self) -> float:
         areas = [roi.area_px for name in self.voters or self.marks for roi in self.marks[name].rois]
-        return _SCRAP * float(np.median(areas)) if areas else 0
+        return SCRAP * float(np.median(areas)) if areas else 0
 
     def _counted(self, whole: Objects, *, vouched: np.ndarray | bool) -> Objects:
         """Cut to the annotated area. A small object stays if a coder `vouched` for it and the cut left it whole."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -45,7 +46,12 @@ def similarity_matrix(pairs: pd.DataFrame, coders: Sequence[str], score: str) ->
             axes.add_patch(Rectangle((upper + 0.05, lower + 0.05), 0.9, 0.9, facecolor="#f1f2f4"))
             axes.plot([upper + 0.05, upper + 0.95], [lower + 0.5] * 2, color=GREY, linewidth=0.5, linestyle=":")
             heights, thin = lower + 0.95 - 0.9 * values, {"linewidth": 0.6}
-            lines = {"boxprops": thin, "whiskerprops": thin, "capprops": thin, "medianprops": {"color": _MODEL}}
+            lines: dict[str, Any] = {
+                "boxprops": thin,
+                "whiskerprops": thin,
+                "capprops": thin,
+                "medianprops": {"color": _MODEL},
+            }
             axes.boxplot(heights, positions=[upper + 0.3], widths=0.26, showfliers=False, manage_ticks=False, **lines)
             axes.plot(upper + 0.7 + _spread(len(values), 0.25), heights, ".", color=COLOURS[0], markersize=2)
         middles, names = np.arange(count) + 0.5, list(map(_short, coders))
@@ -84,7 +90,9 @@ def counts_figure(reference: pd.DataFrame, roles: Mapping[str, str], *, against:
         handles = []
         for index, name in enumerate(present):
             own, filled = counts.loc[name], roles[name] == "model"
-            style = {"marker": "D"} if filled else {"marker": "os^v"[index // len(COLOURS) % 4], "fillstyle": "none"}
+            style: dict[str, Any] = (
+                {"marker": "D"} if filled else {"marker": "os^v"[index // len(COLOURS) % 4], "fillstyle": "none"}
+            )
             handles += axes.plot(
                 own["count_b"], own["count_a"], ls="", ms=3.5, color=colour(index), clip_on=False, **style
             )

@@ -82,6 +82,9 @@ def _flattened(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for key, value in fields.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}: ")
+        elif isinstance(value, tuple) and value and isinstance(value[0], dict):
+            for number, item in enumerate(value, 1):
+                yield f"{prefix}{key}: {number}", ", ".join(map(" ".join, _flattened(item)))
         else:
             yield f"{prefix}{key}", _text(value)
 

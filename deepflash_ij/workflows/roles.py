@@ -46,9 +46,10 @@ class Member:
         for name in ("images.csv", FOLDS_TABLE):
             if self.results and (self.results / name).is_file():
                 table = read_written(self.results / name, text=("image", "seen_by_model"))
-                roles = dict(zip(table["image"], table.get("seen_by_model", ()), strict=False))
-                stems = {stem_of(Path(image).name) for image, role in roles.items() if role}
-                return {image for image in images if roles.get(image, stem_of(Path(image).name) in stems)}
+                rows = zip(table["image"], table.get("seen_by_model", ()), strict=False)
+                seen = {str(image): role in ("trained", "tuned") for image, role in rows}
+                stems = {stem_of(Path(image).name) for image, known in seen.items() if known}
+                return {image for image in images if seen.get(image, stem_of(Path(image).name) in stems)}
         return set()
 
     def points(self, source: Source, image: Image) -> Sequence[tuple[float, float, int]] | None:

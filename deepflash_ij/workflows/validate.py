@@ -180,7 +180,8 @@ def validate(
         choose("gpu")
     checked = None if model is None else load(model, SegmenterCard)
     base = checked or base_model(settings)
-    sheet, spellings = read_samples(settings.sheet, needs=("image", "animal")) if settings.sheet else ([], [])
+    sheet_file = settings.sheet and settings.sheet.expanduser()
+    sheet, spellings = read_samples(sheet_file, needs=("image", "animal")) if sheet_file else ([], [])
     roster = Roster(images, rois, None, settings)
     if not {"expert", "markers"} & set(roster.roles.values()):
         raise InputError("--rois names only results of deepflash-ij. Name the ROIs that an expert drew.")
@@ -189,8 +190,8 @@ def validate(
     with claimed(out, inputs=roster.folders, validating=True) as folder:
         marked = roster.read(channels=base.card.channels if base else ("",), progress=progress)
         samples = [Sample(0, "", "")] * len(marked)
-        if settings.sheet:
-            samples = rows_for([each.annotated for each in marked], sheet, settings.sheet)
+        if sheet_file:
+            samples = rows_for([each.annotated for each in marked], sheet, sheet_file)
             excluded = [
                 each.annotated.image.name for each, sample in zip(marked, samples, strict=True) if sample.exclude
             ]

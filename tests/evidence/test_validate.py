@@ -154,3 +154,16 @@ def test_sheet_rows_tell_folders_and_series_apart(tmp_path):
     ]
     fields = [field(tmp_path / "m2/a.tif"), field(tmp_path / "m1/a.tif"), field(tmp_path / "b.czi", series=2)]
     assert [row.animal for row in rows_for(fields, sheet, tmp_path)] == ["m2", "m1", "m4"]
+
+
+def test_an_image_never_takes_the_row_of_its_namesake(tmp_path):
+    (tmp_path / "m1").mkdir()
+    (tmp_path / "m1/a.tif").touch()
+    fields = [
+        Annotated(Source(f"{m}/a.tif", f"{m}/a", tmp_path / m / "a.tif"), field(tmp_path / "a.tif").image, {})
+        for m in ("m1", "m2")
+    ]
+    with pytest.raises(DeepflashError, match="has no animal"):
+        rows_for(fields[1:], [Sample(2, "m1/a.tif", "m1")], tmp_path / "sheet.csv")
+    with pytest.raises(DeepflashError, match="row 2 fits both"):
+        rows_for(fields, [Sample(2, "a.tif", "m1")], tmp_path / "sheet.csv")
