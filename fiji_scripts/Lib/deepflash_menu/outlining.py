@@ -8,9 +8,9 @@ from __future__ import unicode_literals
 import threading
 
 from ij import IJ, CompositeImage, WindowManager
-from ij.gui import GenericDialog
+from ij.gui import GUI, GenericDialog, ImageWindow
 from ij.io import Opener, RoiEncoder
-from java.awt import GraphicsEnvironment
+from java.awt import GraphicsEnvironment, Point
 from java.io import File
 
 from deepflash_menu import rois, show
@@ -98,6 +98,9 @@ class Session(object):
             image = CompositeImage(image, CompositeImage.GRAYSCALE)
             for number, name in enumerate(visit["channels"], 1):
                 image.getStack().setSliceLabel(name, number)
+        last = self._image and self._image.getWindow()
+        screen = GUI.getMaxWindowBounds(IJ.getInstance())
+        ImageWindow.setNextLocation(last.getLocation() if last else Point(screen.x + 10, screen.y + 130))
         self._close_image()
         self._image, self._size = image, (image.getWidth(), image.getHeight())
         self._stamp = File(visit["target"]).lastModified()
@@ -108,7 +111,7 @@ class Session(object):
         rois.add_to_manager([_unplaced(roi) for roi in start], image)
         self._unedited = _shapes()
         if visit["as_opened"]:
-            rois.add_to_manager(self._theirs, image)
+            rois.add_to_manager([_unplaced(roi) for roi in self._theirs], image)
             self._theirs = []
         self._panel = self._panel or Panel(self, review=bool(self._results))
         self._panel.describe(visit["title"], visit["note"], image)

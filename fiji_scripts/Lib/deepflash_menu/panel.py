@@ -2,19 +2,17 @@
 
 from __future__ import unicode_literals
 
+import textwrap
 import threading
 
-from ij import IJ
 from ij.gui import GUI, MultiLineLabel
 from ij.plugin.frame import RoiManager
 from java.awt import BorderLayout, Button, Font, Frame, Label
 from java.awt import Panel as Row
 
-from deepflash_menu.command import wrapped
-
 _STEPS = (("Save and Next", "save"), ("No Cells Here", "no_cells"), ("Skip", "skip"), ("Finish", "finish"))
 _ADD = "To add a cell, outline it and press T."
-_REMOVE = "To remove one, tick Labels in the ROI Manager, click its number, then Delete."
+_REMOVE = "To remove one, tick Labels in the ROI Manager,\nclick its number on the image, then Delete."
 _DOUBTFUL = "Magenta cells are doubtful."
 
 
@@ -35,17 +33,20 @@ class Panel(object):
         return lambda event: threading.Thread(target=self._session.step, args=(name,)).start()
 
     def describe(self, title, note, image):
+        if image.getWindow() is None:  # a macro's batch mode
+            return
         self._title.setText(title)
-        self._text.setText(wrapped(([note] if note else []) + self._hints))
+        self._text.setText("\n".join(textwrap.wrap(note, 50) + self._hints))
         self._frame.pack()
         if not self._frame.isVisible():  # in the screen's corner, clear of the image and above the manager
-            screen = GUI.getMaxWindowBounds(image.getWindow() or IJ.getInstance())
+            screen = GUI.getMaxWindowBounds(image.getWindow())
             right = screen.x + screen.width
             self._frame.setLocation(right - self._frame.width, screen.y + 130)
             self._frame.setVisible(True)
             manager = RoiManager.getInstance()
-            if manager.getBounds().intersects(self._frame.getBounds()):
+            if any(manager.getBounds().intersects(other.getBounds()) for other in (self._frame, image.getWindow())):
                 manager.setLocation(right - manager.width, self._frame.y + self._frame.height + 10)
+        image.getWindow().toFront()
 
     def dispose(self):
         self._frame.dispose()
