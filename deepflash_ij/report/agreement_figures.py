@@ -32,7 +32,7 @@ def similarity_matrix(pairs: pd.DataFrame, coders: Sequence[str], score: str) ->
         pair: rows.to_numpy()
         for pair, rows in both_ways(pairs).dropna(subset=score).groupby(["coder_a", "coder_b"])[score]
     }
-    count, shades = len(coders), matplotlib.colormaps["viridis"]
+    count, shades = len(coders), matplotlib.colormaps["viridis"].resampled(40)  # few enough steps for a bar of vectors
     with new_figure(13 * count + 50, 13 * count + 32) as figure:
         axes = figure.subplots()
         for upper, lower in combinations(range(count), 2):
