@@ -1,6 +1,6 @@
 """A study's reruns and `stats` in seconds, and the false-positive rate of the default test.
 
-python -m benchmarks.study rerun FOLDER   (writes 1.9 GB there)
+python -m benchmarks.study rerun FOLDER SLICES
 python -m benchmarks.study errors
 """
 
@@ -63,42 +63,42 @@ def false_positives(design: Simulated, *, studies: int, **options: Any) -> float
 
 def errors() -> None:
     for name, design in DESIGNS.items():
-        by_image = false_positives(design, studies=500, unit="image")
-        print(f"{name}: {false_positives(design, studies=4000):.1%} by animal, {by_image:.0%} by image", flush=True)
+        by_image = false_positives(design, studies=300, unit="image")
+        print(f"{name}: {false_positives(design, studies=2000):.1%} by animal, {by_image:.0%} by image", flush=True)
 
 
 _STUDY = """control = "HC"
 markers.cFOS.model = "cfos"
-markers.PV.model = "{pv}"
+markers.PV.model = "pv"
 regions.outlines = "regions"
-double_positive = [{{ cells = "PV", positive_for = "cFOS" }}]
+double_positive = [{ cells = "PV", positive_for = "cFOS" }]
 """
 
 
-def _simulate(folder: Path) -> None:
-    """200 stacks of 3 channels, 3 slices and 1024 x 1024 px, from 13 mice in 3 groups and 2 batches."""
+def _simulate(folder: Path, slices: int) -> None:
+    """200 16-bit stacks of 3 channels and 1024 x 1024 px, from 13 mice. Most are links to the first 14."""
     import tifffile
 
     from deepflash_ij.fiji.rois import trace
     from deepflash_ij.io.zips import write_zip
-    from deepflash_ij.library.catalogue import named
     from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM, simulate_field
 
     rng, shape, rows = np.random.default_rng(0), (1024, 1024), []
     nuclei, somata = (
-        [
-            (simulate_field(rng, cells=cells + 3 * n, shape=shape, diameter_px=size).pixels >> 4).astype(np.uint8)
-            for n in range(7)
-        ]
+        [simulate_field(rng, cells=cells + 3 * n, shape=shape, diameter_px=size).pixels for n in range(7)]
         for cells, size in ((90, 14), (10, 24))
     )
     layer = trace(np.pad(np.ones((624, 1024), int), ((200, 200), (0, 0))))
-    metadata = {"axes": "ZCYX", "unit": "um", "Labels": ["cFOS", "PV", "NeuN"] * 3}
+    metadata = {"axes": "ZCYX", "unit": "um", "Labels": ["cFOS", "PV", "NeuN"] * slices}
     (folder / "images").mkdir(parents=True)
     for n in range(200):
-        planes = np.stack([np.roll(nuclei[n % 7], 5 * n, axis=1), somata[n % 6], nuclei[0]])
-        stack, resolution = np.stack([planes // 2, planes, planes // 3]), (1 / PIXEL_SIZE_UM,) * 2
-        tifffile.imwrite(folder / f"images/{n:03d}.tif", stack, imagej=True, resolution=resolution, metadata=metadata)
+        file = folder / f"images/{n:03d}.tif"
+        if n < 14:
+            planes = np.stack([np.roll(nuclei[n % 7], 5 * n, axis=1), somata[n % 6], nuclei[0]])
+            stack, resolution = np.stack([planes // (z + 1) for z in range(slices)]), (1 / PIXEL_SIZE_UM,) * 2
+            tifffile.imwrite(file, stack, imagej=True, resolution=resolution, metadata=metadata)
+        else:
+            file.hardlink_to(file.with_stem(f"{n % 14:03d}"))
         write_zip(folder / f"regions/{n:03d}.zip", layer)
         mouse = n % 13
         rows.append(
@@ -107,7 +107,7 @@ def _simulate(folder: Path) -> None:
     pd.DataFrame(rows, columns=["image", "animal", "group", "batch", "region"]).to_csv(
         folder / "samples.csv", index=False
     )
-    (folder / "study.toml").write_text(_STUDY.format(pv="pv" if "pv" in named() else "cfos"))
+    (folder / "study.toml").write_text(_STUDY)
 
 
 def _timed(name: str, *arguments: object) -> None:
@@ -117,16 +117,16 @@ def _timed(name: str, *arguments: object) -> None:
     print(f"{name}: {time.perf_counter() - began:.1f} s, {cpu:.1f} s of CPU", flush=True)
 
 
-def rerun(folder: Path) -> None:
+def rerun(folder: Path, slices: int) -> None:
     import deepflash_ij
 
     if not (folder / "study.toml").exists():
-        _simulate(folder)
+        _simulate(folder, slices)
     out = folder / "benchmark-results"
     shutil.rmtree(out, ignore_errors=True)
     _timed("first run", "study", "run", folder, "--out", out)
     rois = deepflash_ij.read_rois(out / "markers/cFOS_model/rois/100.zip")
-    deepflash_ij.write_rois(rois.only(rois.rois[2:]), out / "markers/cFOS_model/reviewed/100.zip")
+    deepflash_ij.write_rois(rois.only(rois.rois[::2]), out / "markers/cFOS_model/reviewed/100.zip")
     _timed("after one edited ROI set", "study", "run", folder, "--out", out)
     _timed("with nothing changed", "study", "run", folder, "--out", out)
     columns = ("--value", "cells_per_mm2", "--group", "group", "--animal", "animal")
@@ -136,4 +136,4 @@ def rerun(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    rerun(Path(sys.argv[2])) if sys.argv[1] == "rerun" else errors()
+    rerun(Path(sys.argv[2]), int(sys.argv[3])) if sys.argv[1] == "rerun" else errors()

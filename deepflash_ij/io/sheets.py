@@ -39,6 +39,9 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|means?|average|median|sd|sem|summe|gesamt|mittelwert):?", re.IGNORECASE)
+_UNIT = re.compile(r"|[-–]|[(\[].*[)\]]|%|a\.?u\.?|px|[µμumnc]m[²2]?|\w* ?/ ?[µμum]m\^?[²2]?|`+\w*")
+
 Rows = list[tuple[int, list[str]]]
 """Each row's number, as a spreadsheet shows it, and its cells."""
 
@@ -50,11 +53,12 @@ def _tidy(text: str) -> str:
 
 def label_key(label: str) -> str:
     """What two spellings of one animal or group share. Signs count: 'C+' is not 'C-'."""
-    return re.sub("[–—‐‑]", "-", _tidy(label).casefold()).replace(" ", "")
+    plain = re.sub("[–—‐‑]", "-", unicodedata.normalize("NFKC", _tidy(label)).casefold()).replace(" ", "")
+    return re.sub(r"(?<=\w)\.$|(?<=\d)\.0$", "", plain)
 
 
 def one_spelling(labels: Iterable[str]) -> dict[str, str]:
-    """For each label, the commonest of the spellings that differ from it only in case and spaces."""
+    """For each label, the commonest of the spellings that differ from it only in case, spaces or a final point."""
     counts = Counter(labels)
     commonest = {label_key(label): label for label, _ in reversed(counts.most_common())}
     return {label: commonest[label_key(label)] for label in counts}
@@ -74,6 +78,8 @@ class Table:
     rows: Rows
     separator: str
     """Of a CSV file; '' for a workbook."""
+    notes: Sequence[str] = ()
+    """On rows that were passed over."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -176,7 +182,7 @@ def _readings(path: Path) -> list[tuple[str, Rows]]:
         ) from error
 
 
-def _below_heading(path: Path, rows: Rows, start: int, separator: str) -> Table:
+def _below_heading(path: Path, rows: Rows, start: int, separator: str, wanted: Sequence[Sequence[str]]) -> Table:
     heading = rows[start][1]
     keys, width = [label_key(cell) for cell in heading], len(heading)
     body = [
@@ -189,9 +195,17 @@ def _below_heading(path: Path, rows: Rows, start: int, separator: str) -> Table:
             f"{path}: row {listing(too_long)} has more cells than there are headings. Put quotes around cells "
             f"that hold '{separator}', or save the table as xlsx."
         )
-    if not body:
+    needed = [[plain_name(cell) in map(plain_name, names) for cell in heading].index(True) for names in wanted]
+    asides = [
+        line
+        for line, cells in body
+        if not all(cells[at] for at in needed)
+        and (_SUMMARY.fullmatch(next(filter(None, cells))) or all(map(_UNIT.fullmatch, cells)))
+    ]
+    if len(asides) == len(body):
         raise InputError(f"{path}: there are no rows below its headings. Fill it in.")
-    return Table(path, heading, body, separator)
+    notes = [f"Row {listing(asides)} of {path.name} was passed over as a summary or a row of units."] * bool(asides)
+    return Table(path, heading, [row for row in body if row[0] not in asides], separator, notes)
 
 
 def read_table(path: Path, *, needs: Sequence[str | Sequence[str]], worksheet: str | None = None) -> Table:
@@ -224,7 +238,7 @@ def read_table(path: Path, *, needs: Sequence[str | Sequence[str]], worksheet: s
             "Choose one with the option 'worksheet', or join them."
         )
     name, rows, start = found[0]
-    return _below_heading(path, rows, start, "" if is_book else name)
+    return _below_heading(path, rows, start, "" if is_book else name, wanted)
 
 
 @dataclass(frozen=True)
@@ -258,7 +272,7 @@ def unify(columns: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], l
 def read_samples(
     path: Path, *, needs: Sequence[str] = ("image", "animal", "group"), worksheet: str | None = None
 ) -> tuple[list[Sample], list[str]]:
-    """A sample sheet's rows, unchecked, and notes on the spellings that were unified."""
+    """A sample sheet's rows, unchecked, and notes on what was unified or passed over."""
     table = read_table(path, needs=[(name, *SAMPLE_COLUMNS[name]) for name in needs], worksheet=worksheet)
     columns = {name: table.text(name, *others) for name, others in SAMPLE_COLUMNS.items()}
     labels, notes = unify({name: columns[name] for name in ("animal", "group", "batch", "region")})
@@ -266,4 +280,4 @@ def read_samples(
     columns["image"] = [image.replace("\\", "/") for image in columns["image"]]
     columns["exclude"] = ["" if why.casefold() in _NOT_EXCLUDED else why for why in columns["exclude"]]
     rows = zip(table.lines, *columns.values(), strict=True)
-    return [Sample(*row) for row in rows if any(row[1:])], notes
+    return [Sample(*row) for row in rows if any(row[1:])], [*table.notes, *notes]

@@ -1,6 +1,7 @@
 """Groups side by side: each animal drawn over its images, with N, n and the corrected p-values."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from deepflash_ij.report.figures import GREY, colour, new_figure
 from deepflash_ij.report.group_words import p_text
 
 _SHAPES = "os^DvP<X>"
-_PAGE_MM, _AXIS_MM, _GROUP_MM, _PLOT_MM, _TITLE_MM, _LINE_MM = 183, 17, 17, 46, 7, 3.4
+_PAGE_MM, _AXIS_MM, _GROUP_MM, _PLOT_MM, _TITLE_MM, _LINE_MM = 176, 16, 17, 46, 7, 3.4
 LEGEND = (
     "Large symbols are animals, and the black bar is their mean. Each animal's images are the small dots behind it; "
     "the box shows their median and quartiles, with whiskers to the furthest within 1.5 interquartile ranges. "
@@ -64,20 +65,22 @@ def group_figure(source: pd.DataFrame, tests: pd.DataFrame, *, order: Sequence[s
     shapes = {batch: _SHAPES[index % len(_SHAPES)] for index, batch in enumerate(batches)}
     names = [textwrap.fill(group, 11) for group in order]
     wide = _AXIS_MM + _GROUP_MM * max(len(order), 2)
-    across = max(1, min(len(panels), (_PAGE_MM + 25) // wide))
+    across = max(1, min(len(panels), (_PAGE_MM + 30) // wide))
     wide = min(wide, _PAGE_MM / across) if across > 1 else wide
     below = _LINE_MM * (max(name.count("\n") for name in names) + 4)
     tall = _TITLE_MM + _PLOT_MM + below
     key_columns = max(1, int(wide * across // 25))
     key_mm = 1 + 4.5 * math.ceil(len(batches) / key_columns) if len(batches) > 1 else 0
-    width, height = wide * across + 3, tall * math.ceil(len(panels) / across) + key_mm
+    lines = [line for part in re.split(r" (?=\()", label) for line in textwrap.wrap(part, 32)]
+    margin = _LINE_MM * (len(lines) - 1)
+    width, height = margin + wide * across + 3, tall * math.ceil(len(panels) / across) + key_mm
     bottom, top = min(source["value"].min(), 0), max(source["value"].max(), 0)
     step = 0.11 * (top - bottom or 1)
     levels = max(tests["panel"].value_counts(), default=0)
     with new_figure(width, height, layout=None) as figure:
         for index, panel in enumerate(panels):
             row, column = divmod(index, across)
-            left, base = column * wide + _AXIS_MM, height - (row + 1) * tall + below
+            left, base = margin + column * wide + _AXIS_MM, height - (row + 1) * tall + below
             axes = figure.add_axes((left / width, base / height, (wide - _AXIS_MM) / width, _PLOT_MM / height))
             own = source[source["panel"] == panel]
             counts = [
@@ -88,9 +91,9 @@ def group_figure(source: pd.DataFrame, tests: pd.DataFrame, *, order: Sequence[s
             axes.set_xticks(range(len(order)), [f"{n}\n{c}" for n, c in zip(names, counts, strict=True)])
             axes.set(xlim=(-0.6, len(order) - 0.4), ylim=(bottom, top + step * (levels + 0.6)))
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-            axes.set_title(panel, y=1.02, fontweight="bold")
+            axes.set_title(textwrap.fill(panel, int(wide / 2.2)), y=1.0, fontweight="bold")
             if not column:
-                axes.set_ylabel(textwrap.fill(label, 34))
+                axes.set_ylabel("\n".join(lines))
         if key_mm:
             handles = [Line2D([], [], marker=shapes[batch], color=GREY, linewidth=0, markersize=4) for batch in batches]
             words = [batch if batch.casefold().startswith("batch") else f"Batch {batch}" for batch in batches]

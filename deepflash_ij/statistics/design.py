@@ -6,6 +6,7 @@ import pandas as pd
 
 from deepflash_ij.core.errors import InputError, listing
 
+_SUMMARIES = ("mean", "average", "median", "total", "sum", "sem", "mittelwert")
 _CONFLICT_FIX = {
     "group": "Correct the rows, or give different animals different names.",
     "batch": "Correct the rows; if it was stained in both, give all its rows one batch name such as '1+2'.",
@@ -31,6 +32,8 @@ def design_problems(rows: pd.DataFrame) -> list[str]:
             own = filled[filled["animal"] == animal].groupby(column, sort=False)
             places = " and ".join(f"'{name}' ({_rows(part.index)})" for name, part in own)
             problems.append(f"Animal '{animal}' is in {column} {places}. {fix}")
+    if summaries := [line for line, name in named["animal"].items() if name.casefold() in _SUMMARIES]:
+        problems.append(f"A summary stands in place of an animal in {_rows(summaries)}. Remove it.")
     numbered = pd.Series([name for name in named["animal"].unique() if name.isdecimal()], dtype=str)
     for _, same in numbered.groupby(numbered.map(int)):
         if len(same) > 1:

@@ -82,7 +82,7 @@ def _observations(
     rows["panel"] = [", ".join(filter(None, names)) for names in zip(*parts.values(), strict=True)] if strata else ""
     images = sheet.text("image", "image id", "file")
     rows["image"] = [image or f"row {line}" for image, line in zip(images, sheet.lines, strict=True)]
-    return rows, strata, notes + more
+    return rows, strata, [*sheet.notes, *notes, *more]
 
 
 def stats(

@@ -119,7 +119,10 @@ def test_coders_side_by_side_pooling_review_and_leakage(lab, trained, annotated,
     shutil.copy(annotated / "images/field_1.tif", lab.folder / "images/d.tif")
     shutil.copy(trained, lab.folder / "own")
     write_coder(lab.folder / "rois", {"a": fields["a"]}, strictness=1.6)
-    lab.rows = [{"image": name, "animal": name, "group": "xy"[n // 2]} for n, name in enumerate("abcd")]
+    lab.rows = [
+        {"image": name.replace("b", "images/b.tif"), "animal": name, "group": "xy"[n // 2]}
+        for n, name in enumerate("abcd")
+    ]
     toml = EXPERT + 'model = "own"\nthreshold = 2\n'
     found = study_run(lab.write(toml))
     counts = found.images.set_index(["coder", "image"])["count"]
@@ -213,6 +216,10 @@ def test_the_demo_recovers_the_effect_that_it_simulated(cli, tmp_path):
     test = rows(tmp_path / "stats.csv")[0]
     assert float(test["ci_low"]) < EFFECT < float(test["ci_high"])
     assert float(test["p"]) < 0.001
+    truth = deepflash_ij.stats(
+        tmp_path / "simulated/samples.csv", value="simulated_cells", group="group", animal="animal"
+    )
+    assert float(test["effect"]) == pytest.approx(truth.stats["effect"][0], rel=0.08)
     assert "times control</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert str(tmp_path / "report.html") in said
     assert len(list((tmp_path / "markers/cFOS_model/rois").glob("*.zip"))) == len(rows(tmp_path / "by_image.csv"))

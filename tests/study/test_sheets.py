@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepflash_ij.core.errors import InputError
-from deepflash_ij.io.sheets import read_samples, read_table
+from deepflash_ij.io.sheets import one_spelling, read_samples, read_table
 from deepflash_ij.io.tables import as_text, write_rows
 
 
@@ -80,6 +80,22 @@ def test_numbers(tmp_path, text, expected):
 def test_what_is_unclear_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, text).numbers("value")
+
+
+def test_units_and_totals_are_passed_over_with_a_note(tmp_path):
+    text = "region,animal,value\n-,,(cells/mm²)\ntotal,m1,2\nCA1,m2,3\nTotal,,5"
+    read = table(tmp_path, text, needs=("animal", "value"))
+    assert read.numbers("value") == [2, 3]
+    assert "Row 2, 5" in read.notes[0]
+
+
+def test_spellings_of_one_name():
+    assert set(one_spelling(["DG", "DG", "dg.", "ＤＧ", "1", "1", "1.0", "C+", "C-", "C–"]).values()) == {
+        "DG",
+        "1",
+        "C+",
+        "C-",
+    }
 
 
 def test_blanks_are_missing_and_zero_is_not(tmp_path):

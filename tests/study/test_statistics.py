@@ -133,10 +133,17 @@ def test_regions_are_tested_apart_and_corrected_together():
 
 
 def test_every_problem_of_a_table_is_listed(cli, tmp_path):
-    (tmp_path / "t.csv").write_text("animal,group,value\n1,a,1\n1,b,2\n,a,3\n007,a,1\n7,a,1\n")
+    (tmp_path / "t.csv").write_text("animal,group,value\n1,a,1\n1,b,2\n,a,3\n007,a,1\n7,a,1\nMean,a,2")
     code, said = cli("stats", tmp_path / "t.csv", *ARGUMENTS, "--control", "HC", "--out", tmp_path / "out")
     assert code == 1
-    for part in ("4 problems", "'a' (row 2) and 'b' (row 3)", "No animal is given in row 4", "leading zeros", "'HC'"):
+    for part in (
+        "5 problems",
+        "summary",
+        "'a' (row 2) and 'b' (row 3)",
+        "No animal is given in row 4",
+        "leading zeros",
+        "'HC'",
+    ):
         assert part in said
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import deepflash_ij
-from deepflash_ij.agreement.consensus import at_least
 from deepflash_ij.core.classifier import ClassifierCard
 from deepflash_ij.core.errors import InputError, listing
 from deepflash_ij.core.image import Image
@@ -23,7 +22,6 @@ from deepflash_ij.io.sheets import label_key
 from deepflash_ij.io.sources import Source, find_sources, folded, stem_of
 from deepflash_ij.library.catalogue import load, named
 from deepflash_ij.report.figure_folder import file_name
-from deepflash_ij.workflows.annotated import Annotated, cell_kind
 from deepflash_ij.workflows.coders import Coder, read_rois
 from deepflash_ij.workflows.results import Results
 from deepflash_ij.workflows.segment import REVIEWED
@@ -31,7 +29,6 @@ from deepflash_ij.workflows.study.design import Design
 from deepflash_ij.workflows.study.folders import Folders
 
 MARKERS = "markers"
-SCRAP = 0.2  # of the median cell: smaller pieces of a consensus are where outlines merely overlap
 
 
 def channel_of(study: Study, name: str) -> str:
@@ -102,6 +99,9 @@ class Counter:
     def _experts_cells(self, source: Source, image: Image) -> RoiSet:
         sets = {expert.name: expert.rois(source, image) for expert in self.experts}
         if len(sets) > 1 or self.split:
+            from deepflash_ij.agreement.consensus import SCRAP, at_least  # scikit-image is slow to load
+            from deepflash_ij.workflows.annotated import Annotated
+
             drawn = [roi.area_px for rois in sets.values() for roi in rois] if len(sets) > 1 else []
             smallest = SCRAP * float(np.median(drawn or 0)) if self.min_area_px is None else self.min_area_px
             return trace(at_least(Annotated(source, image, sets).consensus(split=self.split)[1], smallest))
@@ -145,6 +145,8 @@ def stranded_reviews(design: Design, out: Path) -> Iterator[str]:
 
 
 def _are_nuclei(experts: Sequence[Coder], sources: Sequence[Source]) -> bool:
+    from deepflash_ij.workflows.annotated import Annotated, cell_kind
+
     files = [file for source in sources for file in experts[0].files(source)][:5]
     nothing: Any = None
     return cell_kind([Annotated(nothing, nothing, {str(file): read_rois(file) for file in files})], "auto") == "nuclei"

@@ -8,7 +8,7 @@ from deepflash_ij import __version__
 from deepflash_ij.quantify.regions import WHOLE
 from deepflash_ij.report.group_words import counted, joined, statistics_methods
 from deepflash_ij.workflows.stats import describe_design
-from deepflash_ij.workflows.study.counters import SCRAP, Counter, classifier_of, model_of
+from deepflash_ij.workflows.study.counters import Counter, classifier_of, model_of
 from deepflash_ij.workflows.study.design import Design
 from deepflash_ij.workflows.study.tables import Entry, Tables
 
@@ -27,6 +27,8 @@ def _how(design: Design, counter: Counter) -> str:
         model = model_of(design, marker)
         return f"by a U-net (model '{model.name}', SHA-256 of its weights {model.sha256[:12]})"
     if counter.min_area_px is None and len(counter.experts) > 1:
+        from deepflash_ij.agreement.consensus import SCRAP
+
         smallest = f", from {SCRAP:.0%} of the median cell's area"
     who = (
         f"a consensus (pixels marked by at least half of {len(counter.experts)} coders)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -114,9 +115,10 @@ def build_tables(design: Design, entries: Sequence[Entry], *, unit: str) -> Tabl
 
 
 def _cell_rows(entries: Sequence[Entry], columns: Sequence[str], spelling: dict[str, str]) -> Iterator[Sequence[Any]]:
+    escaped = cache(as_text)
     for entry in entries:
         cells = entry.outcome.cells | {"region": [spelling.get(name, "") for name in entry.outcome.cells["region"]]}
-        values = (map(as_text, cells[name]) if name in _CELL_TEXT else cells[name] for name in columns)
+        values = (map(escaped, cells[name]) if name in _CELL_TEXT else cells[name] for name in columns)
         yield from zip(*(repeat(as_text(word)) for word in entry.who), *values, strict=False)
 
 
