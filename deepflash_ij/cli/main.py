@@ -26,7 +26,7 @@ _COMMANDS = {
     "classify": ("classify", "Learn and predict the types of cells."),
     "models": ("models", "List, show, add and remove models."),
     "install-fiji": ("install_fiji", "Add the DeepFLaSH menu and macros to Fiji."),
-    "demo": ("demo", "Simulate a small study, train on it and count its cells."),
+    "demo": ("demo", "Simulate a small study, train on it and analyse it."),
     "doctor": ("doctor", "Check Java, ImageJ, TensorFlow and the device."),
 }
 

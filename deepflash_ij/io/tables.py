@@ -39,4 +39,5 @@ def read_written(path: Path, *, text: Sequence[str]) -> "pd.DataFrame":
     def original(value: str) -> str:
         return value[1:] if value[:1] == "'" and as_text(value[1:]) == value else value
 
-    return pd.read_csv(path, converters=dict.fromkeys(text, original))
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    return table.assign(**{column: table[column].fillna("").map(original) for column in text if column in table})

@@ -21,10 +21,9 @@ _STEPS_PER_VIEW = 3
 class Example:
     """One annotated image. `step` is how many of its pixels span one working pixel."""
 
-    planes: np.ndarray  # (C, Y, X)
+    planes: np.ndarray  # (C, Y, X), float32
     target: np.ndarray  # (Y, X, 4)
     step: float
-    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -42,33 +41,35 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
 def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
-    oversample = max(1, round(example.step))
-    side = _VIEW * oversample
     foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
-    zoom = example.step / oversample * (0.85 * _log_uniform(rng, 1.6) if foreign else _log_uniform(rng, 1.12))
-    stretch = _log_uniform(rng, 1.08)
-    angle = rng.uniform(0, 2 * np.pi)
+    step = example.step * (0.85 * _log_uniform(rng, 1.6) if foreign else _log_uniform(rng, 1.12))
+    side = 2 * round(_VIEW * step / 2)
+    # Turning smooths the noise. Many views keep it as it is, so that the network learns not to mind either way.
+    turned = rng.random() < 0.55
+    angle, stretch = (rng.uniform(0, 2 * np.pi), _log_uniform(rng, 1.08)) if turned else (0, 1)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = turn @ np.diag([zoom * stretch * rng.choice([-1, 1]), zoom / stretch])
-    centre = np.array(divmod(int(rng.choice(anchors)), width)[::-1], float)
-    margin = np.minimum(0.3 * side * zoom, np.array([width, height]) / 2)
-    centre = np.clip(centre, margin, np.array([width, height]) - margin)
-    matrix = np.column_stack([linear, centre - linear @ [side / 2, side / 2]])
+    linear = turn @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch])
+    margin = np.minimum(0.3 * side, np.array([width, height]) / 2)
+    centre = np.clip(divmod(int(rng.choice(anchors)), width)[::-1], margin, np.array([width, height]) - margin)
 
-    def window(array: np.ndarray) -> np.ndarray:
+    def placing(size: int) -> np.ndarray:
+        """From a window of this many pixels to the image."""
+        scaled = linear * side / size
+        return np.column_stack([scaled, centre.round() - 0.5 - scaled @ [(size - 1) / 2, (size - 1) / 2]])
+
+    def window(array: np.ndarray, size: int) -> np.ndarray:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        warped = cv2.warpAffine(array, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
-        return resize(warped if array.ndim == 3 else warped.astype(np.float32), _VIEW, _VIEW)
+        return cv2.warpAffine(array, placing(size), (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
-    blur = rng.uniform(0.3, 1.0) if rng.random() < (0.5 if foreign else 0.06) else 0
+    blur = rng.uniform(0.3, 1.0) if rng.random() < (0.5 if foreign else 0.1) else 0
     layers = []
     for plane in example.planes:
-        working = window(plane if plane.dtype in (np.uint8, np.uint16) else plane.astype(np.float32, copy=False))
+        working = resize(window(plane, side), _VIEW, _VIEW)
         layers.append(contrast(cv2.GaussianBlur(working, (0, 0), blur) if blur else working))
-    target = window(example.target)
+    target = resize(window(example.target, 2 * _VIEW), _VIEW, _VIEW)
     # Coders treat cells at an image's edge differently, so the network sees that edge, as a rim of zeros.
-    along = (np.arange(_VIEW, dtype=np.float32) + 0.5) * oversample - 0.5
-    x, y = (row[0] * along + (row[1] * along + row[2])[:, None] for row in matrix.astype(np.float32))
+    along = np.arange(_VIEW, dtype=np.float32)
+    x, y = (row[0] * along + (row[1] * along + row[2])[:, None] for row in placing(_VIEW).astype(np.float32))
     outside = (x < -0.5) | (y < -0.5) | (x > width - 0.5) | (y > height - 0.5)
     for layer in (*layers, target[..., :ANNOTATED]):
         layer[outside] = 0
@@ -133,7 +134,7 @@ def batches(
     for example in examples:
         annotated = np.flatnonzero(example.target[..., ANNOTATED])
         anchors.append(rng.choice(annotated, min(annotated.size, 4096)))
-    chances = np.array([e.weight * np.count_nonzero(e.target[..., ANNOTATED]) / e.step**2 for e in examples])
+    chances = np.array([np.count_nonzero(e.target[..., ANNOTATED]) / e.step**2 for e in examples])
     chances /= chances.sum()
 
     def new_view() -> _View:

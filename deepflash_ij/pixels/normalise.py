@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-_BLOCK = 32
+_BLOCK = 16  # at half the working resolution
 _REACH = 3  # blocks on each side
 _NOISE_QUANTILE = 0.35  # low, so that a field full of cells does not seem noisier than an empty one
-_WHITE_NOISE_RESPONSE = 0.107  # that quantile of the band-pass, for white noise of deviation 1
+_WHITE_NOISE_RESPONSE = 0.054  # that quantile of the band-pass, for white noise of deviation 1
 _GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
 _LIMIT = 200.0
 
@@ -27,7 +27,7 @@ def _block_quantile(plane: np.ndarray, quantile: float) -> np.ndarray:
 
 
 def _spread_out(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    full = cv2.resize(grid, None, fx=_BLOCK, fy=_BLOCK, interpolation=cv2.INTER_LINEAR)
+    full = cv2.resize(grid, None, fx=2 * _BLOCK, fy=2 * _BLOCK, interpolation=cv2.INTER_LINEAR)
     return full[: shape[0], : shape[1]]
 
 
@@ -54,11 +54,14 @@ def contrast(plane: np.ndarray, *, step: float = 0.0) -> np.ndarray:
     `step` is the source's `grey_step`: rounding to grey values is the least noise there can be.
     """
     plane -= (offset := float(plane[::8, ::8].min()))  # a camera's offset would use up float32's digits
-    band = cv2.GaussianBlur(plane, (5, 5), 0.8)
+    # Noise is taken at about a cell's scale, which interpolation, compression and soft optics hardly change.
+    even = np.pad(plane, [(0, size % 2) for size in plane.shape], "edge") if any(s % 2 for s in plane.shape) else plane
+    half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    band = cv2.GaussianBlur(half, (5, 5), 0.8)
     levels = _around(_block_quantile(band, 0.5))
-    cv2.absdiff(band, cv2.GaussianBlur(plane, (9, 9), 1.6), dst=band)
+    cv2.absdiff(band, cv2.GaussianBlur(half, (9, 9), 1.6), dst=band)
     noises = _around(_block_quantile(band, _NOISE_QUANTILE) / _WHITE_NOISE_RESPONSE)
-    del band
+    del even, half, band
     tissue = noises >= _GLASS * np.sort(noises, axis=-1)[..., int(0.8 * noises.shape[-1]), None]
     background, noise = _median_where(levels, tissue), _median_where(noises, tissue)
     plane -= _spread_out(background, plane.shape)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from deepflash_ij.agreement.consensus import at_least
+from deepflash_ij.agreement.consensus import SCRAP, at_least
 from deepflash_ij.core.errors import InputError, listing
 from deepflash_ij.pixels.targets import ANNOTATED, make_target
 from deepflash_ij.quantify.measure import RoiPixels
@@ -15,7 +15,6 @@ from deepflash_ij.workflows.annotated import Annotated
 FEWEST_CELLS = 5
 _FEWEST_IMAGES_TO_SPARE_ONE = 5
 _HELD_OUT_SHARE = 0.17
-_CRUMB = 0.2  # of the median area: smaller scraps of the consensus are where outlines merely overlap
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ def common_pixel_size(annotated: Sequence[Annotated]) -> float | None:
 def make_lesson(annotated: Annotated, *, pixel_size_um: float | None, split: bool) -> Lesson:
     votes, cells = annotated.consensus(split=split)
     drawn = np.concatenate([RoiPixels(rois).areas for rois in annotated.rois.values()])
-    cells = at_least(cells, _CRUMB * float(np.median(drawn)) if drawn.size and len(annotated.rois) > 1 else 1)
+    cells = at_least(cells, SCRAP * float(np.median(drawn)) if drawn.size and len(annotated.rois) > 1 else 1)
     own = annotated.image.pixel_size_um
     magnification = pixel_size_um / own if pixel_size_um and own else 1.0
     return Lesson(annotated, magnification, make_target(votes, cells, annotated.area), cells)

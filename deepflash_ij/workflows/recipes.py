@@ -11,10 +11,11 @@ from deepflash_ij.core.model import Architecture, Decision, diameter
 from deepflash_ij.core.options.training import FitOptions
 from deepflash_ij.pixels.augment import Example, batches
 from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
+from deepflash_ij.pixels.resample import without_hot_pixels
 from deepflash_ij.workflows.lessons import Lesson
 
 _NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
-_STEPS = 5000
+_STEPS = 4000
 _ADAPTING_STEPS = 800
 _STEPS_PER_MINUTE = 1200  # what two cores manage with time to spare
 
@@ -38,7 +39,11 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
     median = float(np.median(areas))
     step = max(0.5, round(2 * diameter(median) / (_NUCLEUS_PX if nuclei else _SOMA_PX)) / 2)
     examples = [
-        Example(lesson.annotated.image.planes, lesson.target, step * lesson.magnification)
+        Example(
+            np.stack(list(map(without_hot_pixels, lesson.annotated.image.planes))),
+            lesson.target,
+            step * lesson.magnification,
+        )
         for lesson in lessons
         if lesson.area.any()
     ]
@@ -50,7 +55,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         scaling="local-contrast",
         step=step,
         decision=Decision(
-            confidence=0.44 if nuclei else 0.6,
+            confidence=0.46 if nuclei else 0.62,
             prominence=0.05 if nuclei else 0.27,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),

@@ -108,7 +108,9 @@ def test_touching_cells_come_out_apart_without_gap_or_overlap(step, apart):
 
 def test_training_crops_repeat_by_seed_and_keep_cells_under_their_labels(rng):
     field = simulate_field(rng, cells=30, shape=(200, 260), faintest=1)
-    examples = [Example(field.pixels[None], make_target(1.0 * (field.labels > 0), field.labels), 2.0)]
+    examples = [
+        Example(field.pixels[None].astype(np.float32), make_target(1.0 * (field.labels > 0), field.labels), 2.0)
+    ]
     (inputs, targets), again, other = (next(batches(examples, size=32, seed=seed)) for seed in (1, 1, 2))
     assert inputs.shape == (32, CROP, CROP, 1)
     assert np.array_equal(inputs, again[0])
