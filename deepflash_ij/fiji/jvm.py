@@ -4,6 +4,7 @@ import atexit
 import json
 import logging
 import os
+import tempfile
 import threading
 from contextlib import suppress
 from functools import cache
@@ -13,11 +14,16 @@ from typing import Any
 import jpype
 
 from deepflash_ij.core.errors import DeepflashError, InputError, SetupError, first_line
-from deepflash_ij.core.files import cache_folder, write_text
+from deepflash_ij.core.files import cache_folder, write_bytes, write_text
 from deepflash_ij.fiji.folders import FIJI_VARIABLE, find_fiji
 
 IMAGEJ = "net.imagej:ij:1.54p"
 
+_JAR = "{1}-{2}.jar".format(*IMAGEJ.split(":"))
+_NO_NETWORK = (
+    "The first run needs the network to download ImageJ, and Java unless version 11 or newer is installed. "
+    f"Connect once, or install Java and set {FIJI_VARIABLE} to a Fiji folder."
+)
 _OPTIONS = (
     "-Xrs",  # leave Ctrl-C and SIGTERM to Python
     "-Djava.awt.headless=true",
@@ -64,30 +70,48 @@ def _start_fiji(folder: Path) -> None:
             os.chdir(here)
 
 
+def _download_imagej(jar: Path) -> None:
+    """Start through scyjava's Maven endpoint, and keep the jar that it resolved."""
+    import scyjava
+
+    _log.info("Downloading ImageJ. Later runs work offline.")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # runs that start together share nothing
+        scyjava.config.endpoints[:] = [IMAGEJ]
+        scyjava.config.set_cache_dir(Path(scratch))
+        scyjava.config.get_repositories().clear()
+        scyjava.start_jvm(list(_OPTIONS))
+        found = next(Path(scratch).rglob(jar.name), None)
+        if found is None:
+            raise SetupError(f"ImageJ cannot be downloaded. {_NO_NETWORK}")
+        jpype.JClass("ij.IJ")  # the JVM now holds the jar open
+        with suppress(DeepflashError):
+            write_bytes(jar, found.read_bytes())
+
+
 def _start_alone() -> None:
     """scyjava finds Java and the jar once. Later runs start from what it found, offline and sooner."""
-    memo = cache_folder() / "imagej.json"
-    key = [IMAGEJ, os.environ.get("JAVA_HOME", "")]
+    jar, memo = cache_folder() / _JAR, cache_folder() / "java.json"
+    java_home = os.environ.get("JAVA_HOME", "")
     try:
         known = json.loads(memo.read_bytes())
     except (OSError, ValueError):
         known = {}
-    if known.get("key") == key and all(Path(known[file]).is_file() for file in ("jvm", "jar")):
-        jpype.startJVM(known["jvm"], *_OPTIONS, classpath=[known["jar"]], interrupt=False)
+    if jar.is_file() and Path(known.get(java_home, "")).is_file():
+        jpype.startJVM(known[java_home], *_OPTIONS, classpath=[str(jar)], interrupt=False)
         return
     import scyjava
 
-    _log.info("Looking for Java and ImageJ, and downloading what is missing. Later runs work offline.")
     _java_wanted()
-    scyjava.config.endpoints[:] = [IMAGEJ]
-    scyjava.config.set_cache_dir(cache_folder() / "jgo")
-    scyjava.config.get_repositories().clear()
     scyjava.config.add_kwargs(interrupt=False)
-    scyjava.start_jvm(list(_OPTIONS))
-    location = jpype.JClass("ij.IJ").class_.getProtectionDomain().getCodeSource().getLocation()
-    jar = str(jpype.JClass("java.io.File")(location.toURI()))
+    if jar.is_file():
+        scyjava.config.endpoints.clear()
+        scyjava.config.add_classpath(str(jar))
+        scyjava.start_jvm(list(_OPTIONS))
+    else:
+        _download_imagej(jar)
+    homes = dict.fromkeys((java_home, os.environ.get("JAVA_HOME", "")), jpype.getDefaultJVMPath())  # scyjava sets it
     with suppress(DeepflashError):
-        write_text(memo, json.dumps({"key": key, "jvm": jpype.getDefaultJVMPath(), "jar": jar}))
+        write_text(memo, json.dumps(known | homes))
 
 
 def _colour_groups() -> None:
@@ -135,10 +159,7 @@ def _remedy(error: Exception) -> str:
         return "A JVM without ImageJ runs in this process: call imagej.init() first, or leave the start to us."
     if isinstance(error, OSError) and error.filename:
         return "The first run keeps ImageJ in your home folder: set HOME to a folder that you may write to."
-    return (
-        "The first run needs the network to download ImageJ, and Java unless version 11 or newer is installed. "
-        f"Connect once, or install Java and set {FIJI_VARIABLE} to a Fiji folder."
-    )
+    return _NO_NETWORK
 
 
 @cache

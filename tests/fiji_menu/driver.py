@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 
-from ij import IJ, ImageJ, Macro, Menus, WindowManager
+from ij import IJ, Executer, ImageJ, Macro, Menus, WindowManager
 from ij.gui import MultiLineLabel, OvalRoi, Roi
 from ij.plugin.frame import Recorder, RoiManager
 from java.awt import Button, Checkbox, Choice, Container, Dialog, GraphicsEnvironment, Label, Menu, TextField, Window
@@ -18,6 +18,7 @@ from javax.script import ScriptEngineManager
 HOME = System.getProperty("plugins.dir")
 IS_FIJI = System.getProperty("driver.fiji") == "true"
 HEADLESS = GraphicsEnvironment.isHeadless()
+PANELS = ("DeepFLaSH annotation", "DeepFLaSH review")
 crashes = []
 
 
@@ -93,7 +94,7 @@ def start(name, options=None):
     if not IS_FIJI:
         work = threading.Thread(target=evaluate, args=(name, options))
     elif options is None:
-        work = threading.Thread(target=IJ.run, args=(name,))
+        work = threading.Thread(target=Executer(name).run)
     else:
         work = threading.Thread(target=IJ.runMacro, args=('run("%s", getArgument());' % name, options))
     work.start()
@@ -140,7 +141,7 @@ def click(path, answers):
 
 
 def panel():
-    return next((w for w in Window.getWindows() if w.isShowing() and w.title.startswith("DeepFLaSH ")), None)
+    return next((w for w in Window.getWindows() if w.isShowing() and w.title in PANELS), None)
 
 
 def press_on_panel(label):

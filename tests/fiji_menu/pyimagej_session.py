@@ -8,21 +8,25 @@ import deepflash_ij
 import scyjava
 
 
-def start(home, *, mode):
-    """`imagej.init` without the network, or only the JVM if `home` is no Fiji."""
+def start_offline(home):
+    """Start the JVM on the jars in `home`, so that `imagej.init` needs no network. Says whether it is a Fiji."""
     has_gateway = any(home.glob("jars/imagej-legacy*.jar"))
     if has_gateway:
-        import imagej
+        import imagej  # noqa: F401
     scyjava.config.endpoints.clear()
     scyjava.config.set_java_constraints(fetch="never")
     scyjava.config.add_classpath(*map(str, home.glob("jars/**/*.jar" if has_gateway else "jars/ij-*.jar")))
     scyjava.start_jvm(["--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dimagej.updater.disableAutocheck=true"])
-    return imagej.init(str(home), mode=mode) if has_gateway else None
+    return has_gateway
 
 
 if __name__ == "__main__":
     home, path, out = map(Path, sys.argv[1:])
-    ij = start(home, mode="interactive")
+    ij = None
+    if start_offline(home):
+        import imagej
+
+        ij = imagej.init(str(home), mode="interactive")
     image = scyjava.jimport("ij.IJ").openImage(str(path))
     found = deepflash_ij.predict(image, "cfos", out=out / "image_plus").rois()
     if ij:

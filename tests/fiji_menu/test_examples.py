@@ -27,8 +27,8 @@ def test_an_example_finds_its_simulated_cells(example, tmp_path):
 
 def test_the_example_with_a_real_fiji(real_fiji, tmp_path):
     code = (
-        "import pathlib, runpy, sys; from tests.fiji_menu.pyimagej_session import start;"
-        "start(pathlib.Path(sys.argv[2]), mode='headless'); del sys.argv[0]; runpy.run_path(sys.argv[0])"
+        "import pathlib, runpy, sys; from tests.fiji_menu.pyimagej_session import start_offline;"
+        "start_offline(pathlib.Path(sys.argv[2])); del sys.argv[0]; runpy.run_path(sys.argv[0])"
     )
     found = counts(tmp_path, "-c", code, ROOT / "examples/imagej_objects.py", real_fiji)
     assert found["Dataset"] == found["ImagePlus"] > 0

@@ -42,16 +42,6 @@ def _unplaced(roi):
     return roi
 
 
-def _confirm(question):
-    if not IJ.isMacro():
-        dialog = GenericDialog("DeepFLaSH")
-        dialog.addMessage(question)
-        dialog.setOKLabel("Discard")
-        dialog.showDialog()
-        if dialog.wasCanceled():
-            raise Cancelled()
-
-
 class Session(object):
     """`results` is the folder under review, if any."""
 
@@ -59,7 +49,7 @@ class Session(object):
         if GraphicsEnvironment.isHeadless():
             raise Failure("Error: annotating and reviewing need a display.")
         if IJ.getProperty(_SESSION):
-            IJ.getProperty(_SESSION).step("finish")
+            IJ.getProperty(_SESSION).step("finish", attended=not IJ.isMacro())
         if IJ.getProperty(_SESSION):  # the user chose to go on with it
             raise Cancelled()
         self._results, self._saved, self._skipped = results, 0, 0
@@ -67,7 +57,7 @@ class Session(object):
         self._scratch = new_scratch_folder()
         self._running = Running(arguments(command, dict(given, scratch=self._scratch.path)))
         self._theirs = rois.in_manager()  # they go back there at the end
-        self._interactive = by_hand()
+        self._attended = by_hand()
         self._busy = threading.Lock()
         IJ.setProperty(_SESSION, self)
         self._next()
@@ -128,9 +118,18 @@ class Session(object):
         self._saved += 1
         self._next()
 
+    def _confirm(self, question):
+        if self._attended:
+            dialog = GenericDialog("DeepFLaSH")
+            dialog.addMessage(question)
+            dialog.setOKLabel("Discard")
+            dialog.showDialog()
+            if dialog.wasCanceled():
+                raise Cancelled()
+
     def _leave(self):
         if self._image and _shapes() != self._unedited:
-            _confirm("The changes to this image's ROIs are not saved.")
+            self._confirm("The changes to this image's ROIs are not saved.")
 
     def save(self):
         if not rois.in_manager():
@@ -141,7 +140,7 @@ class Session(object):
 
     def no_cells(self):
         if rois.in_manager():
-            _confirm("The ROI Manager holds %d ROIs for this image." % len(rois.in_manager()))
+            self._confirm("The ROI Manager holds %d ROIs for this image." % len(rois.in_manager()))
         self._store([])
 
     def skip(self):
@@ -167,12 +166,13 @@ class Session(object):
             said = ["No image is left to do. To see finished ones again, tick 'Also show...'."]
         if self._results and (self._saved or not quietly):  # an earlier review may have ended with Fiji
             said += call("recount", {"input": self._results})
-        if self._interactive and not quietly:
+        if self._attended and not quietly:
             show.report(said)
 
-    def step(self, name):
+    def step(self, name, attended=True):
         """One step at a time, so that a double click cannot pass an image unseen."""
         if self._busy.acquire(False):
+            self._attended = attended
             try:
                 with menu_command():  # the caller's own would not know this import's Failure
                     getattr(self, name)()
@@ -184,7 +184,7 @@ def step(name):
     session = IJ.getProperty(_SESSION)
     if session is None:
         raise Failure("Error: start with Annotate Cells or Review Cells.")
-    session.step(name)
+    session.step(name, attended=not IJ.isMacro())
 
 
 def open_file():
