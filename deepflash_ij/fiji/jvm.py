@@ -20,10 +20,6 @@ from deepflash_ij.fiji.folders import FIJI_VARIABLE, find_fiji
 IMAGEJ = "net.imagej:ij:1.54p"
 
 _JAR = "{1}-{2}.jar".format(*IMAGEJ.split(":"))
-_NO_NETWORK = (
-    "The first run needs the network to download ImageJ, and Java unless version 11 or newer is installed. "
-    f"Connect once, or install Java and set {FIJI_VARIABLE} to a Fiji folder."
-)
 _OPTIONS = (
     "-Xrs",  # leave Ctrl-C and SIGTERM to Python
     "-Djava.awt.headless=true",
@@ -71,25 +67,18 @@ def _start_fiji(folder: Path) -> None:
 
 
 def _download_imagej(jar: Path) -> None:
-    """Start through scyjava's Maven endpoint, and keep the jar that it resolved."""
-    import scyjava
+    """Resolve it from Maven Central, with the resolver that scyjava uses."""
+    import jgo
 
     _log.info("Downloading ImageJ. Later runs work offline.")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # runs that start together share nothing
-        scyjava.config.endpoints[:] = [IMAGEJ]
-        scyjava.config.set_cache_dir(Path(scratch))
-        scyjava.config.get_repositories().clear()
-        scyjava.start_jvm(list(_OPTIONS))
-        found = next(Path(scratch).rglob(jar.name), None)
-        if found is None:
-            raise SetupError(f"ImageJ cannot be downloaded. {_NO_NETWORK}")
-        jpype.JClass("ij.IJ")  # the JVM now holds the jar open
-        with suppress(DeepflashError):
-            write_bytes(jar, found.read_bytes())
+    jar.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:  # runs that start together share nothing
+        jgo.build(IMAGEJ, cache_dir=Path(scratch))
+        write_bytes(jar, next(Path(scratch).rglob(jar.name)).read_bytes())
 
 
 def _start_alone() -> None:
-    """scyjava finds Java and the jar once. Later runs start from what it found, offline and sooner."""
+    """scyjava finds Java once. Later runs start the one it found, which is sooner."""
     jar, memo = cache_folder() / _JAR, cache_folder() / "java.json"
     java_home = os.environ.get("JAVA_HOME", "")
     try:
@@ -103,12 +92,11 @@ def _start_alone() -> None:
 
     _java_wanted()
     scyjava.config.add_kwargs(interrupt=False)
-    if jar.is_file():
-        scyjava.config.endpoints.clear()
-        scyjava.config.add_classpath(str(jar))
-        scyjava.start_jvm(list(_OPTIONS))
-    else:
+    if not jar.is_file():
         _download_imagej(jar)
+    scyjava.config.endpoints.clear()
+    scyjava.config.add_classpath(str(jar))
+    scyjava.start_jvm(list(_OPTIONS))
     homes = dict.fromkeys((java_home, os.environ.get("JAVA_HOME", "")), jpype.getDefaultJVMPath())  # scyjava sets it
     with suppress(DeepflashError):
         write_text(memo, json.dumps(known | homes))
@@ -159,7 +147,10 @@ def _remedy(error: Exception) -> str:
         return "A JVM without ImageJ runs in this process: call imagej.init() first, or leave the start to us."
     if isinstance(error, OSError) and error.filename:
         return "The first run keeps ImageJ in your home folder: set HOME to a folder that you may write to."
-    return _NO_NETWORK
+    return (
+        "The first run needs the network to download ImageJ, and Java unless version 11 or newer is installed. "
+        f"Connect once, or install Java and set {FIJI_VARIABLE} to a Fiji folder."
+    )
 
 
 @cache

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from deepflash_ij.core.files import cache_folder, write_bytes
 from deepflash_ij.nets.device import gpus, native_chatter_hidden
 
 _DIGEST = 32
+_SHAPES_KEPT = 3  # per thread; each holds its own working memory
 _first_use = threading.Lock()
 
 
@@ -53,18 +55,19 @@ class LiteNetwork:
         self._content, self._threads = content, threads
         self._own = threading.local()
 
-    def __call__(self, batch: np.ndarray) -> np.ndarray:
-        own = self._own
-        if getattr(own, "shape", None) != batch.shape:
-            from ai_edge_litert.interpreter import Interpreter
+    def _interpreter(self, shape: tuple[int, ...]) -> Any:
+        from ai_edge_litert.interpreter import Interpreter
 
-            own.interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
-            own.input = own.interpreter.get_input_details()[0]["index"]
-            own.output = own.interpreter.get_output_details()[0]["index"]
-            own.interpreter.resize_tensor_input(own.input, batch.shape)
-            with _first_use, native_chatter_hidden():
-                own.interpreter.allocate_tensors()
-            own.shape = batch.shape
-        own.interpreter.set_tensor(own.input, batch)
-        own.interpreter.invoke()
-        return own.interpreter.get_tensor(own.output)
+        interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
+        interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], shape)
+        with _first_use, native_chatter_hidden():
+            interpreter.allocate_tensors()
+        return interpreter
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        if not hasattr(self._own, "for_shape"):
+            self._own.for_shape = lru_cache(_SHAPES_KEPT)(self._interpreter)
+        interpreter = self._own.for_shape(batch.shape)
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], batch)
+        interpreter.invoke()
+        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])

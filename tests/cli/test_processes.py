@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -63,12 +64,37 @@ def test_doctor_tries_every_part(cli):
     ]
 
 
-def test_a_wrong_fiji_folder_names_the_fix(tmp_path):
+@pytest.fixture
+def offline():
+    """An environment whose only way out is a proxy that takes no connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        yield {"https_proxy": proxy, "http_proxy": proxy, "no_proxy": "", "DEEPFLASH_IJ_FIJI": ""}
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("lacking", "fix"),
+    [("network", "Connect once"), ("java", "install Java"), ("home", "set HOME"), ("fiji", "unset the variable")],
+)
+def test_what_a_first_run_lacks_is_named_with_its_fix(tmp_path, offline, lacking, fix):
     write_field(tmp_path / "a.tif")
-    result = run("threshold", tmp_path, "--out", tmp_path / "out", DEEPFLASH_IJ_FIJI=str(tmp_path))
+    home = tmp_path / ("a.tif/home" if lacking == "home" else "home")
+    environment = offline | {"HOME": str(home), "XDG_CACHE_HOME": "", "DEEPFLASH_IJ_CACHE": ""}
+    environment |= {"java": {"PATH": "", "JAVA_HOME": ""}, "fiji": {"DEEPFLASH_IJ_FIJI": str(tmp_path)}}.get(
+        lacking, {}
+    )
+    result = run("threshold", tmp_path / "a.tif", "--out", tmp_path / "out", **environment)
     assert result.returncode == 1
-    assert "unset the variable" in result.stderr
+    assert fix in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_later_runs_work_offline(tmp_path, offline):
+    write_field(tmp_path / "a.tif")
+    assert run("threshold", tmp_path / "a.tif", "--out", tmp_path / "first", DEEPFLASH_IJ_FIJI="").returncode == 0
+    assert run("threshold", tmp_path / "a.tif", "--out", tmp_path / "second", **offline).returncode == 0
 
 
 def stopped(arguments, when, how):
