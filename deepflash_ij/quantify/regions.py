@@ -57,4 +57,4 @@ def by_majority(coders: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndar
     if len(coders) == 1:
         return dict(coders[0])
     names = dict.fromkeys(name for regions in coders for name in regions)
-    return {name: 2 * sum(c[name].astype(np.uint16) for c in coders if name in c) >= len(coders) for name in names}
+    return {name: 2 * np.sum([c[name] for c in coders if name in c], 0, np.uint16) >= len(coders) for name in names}

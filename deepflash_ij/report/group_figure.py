@@ -64,8 +64,8 @@ def group_figure(source: pd.DataFrame, tests: pd.DataFrame, *, order: Sequence[s
     batches = sorted(set(source["batch"]))
     shapes = {batch: _SHAPES[index % len(_SHAPES)] for index, batch in enumerate(batches)}
     names = [textwrap.fill(group, 11) for group in order]
-    wide = _AXIS_MM + _GROUP_MM * max(len(order), 2)
-    across = max(1, min(len(panels), (_PAGE_MM + 30) // wide))
+    wide: float = _AXIS_MM + _GROUP_MM * max(len(order), 2)
+    across = max(1, min(len(panels), int((_PAGE_MM + 30) // wide)))
     wide = min(wide, _PAGE_MM / across) if across > 1 else wide
     below = _LINE_MM * (max(name.count("\n") for name in names) + 4)
     tall = _TITLE_MM + _PLOT_MM + below

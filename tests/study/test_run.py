@@ -24,7 +24,7 @@ def redone(study, **options):
 
 def test_every_problem_is_listed_at_once_and_nothing_is_written(lab, cli):
     lab.two_groups(batch="1").add("c1", "trained", batch="")
-    lab.rows += [{**lab.rows[1]}, {**lab.rows[2], "image": "lost.tif"}]
+    lab.rows += [{**lab.rows[1], "exclude": "blurred"}, {**lab.rows[2], "image": "lost.tif"}]
     (lab.folder / "rois/02.zip").unlink()
     toml = (
         'control = "HC"\n'
@@ -208,6 +208,13 @@ def test_init_keeps_the_users_sheet(lab):
     sheet = (lab.folder / "samples.csv").read_bytes()
     assert 'control = "control"' in study_init(lab.folder).study.read_text(encoding="utf-8")
     assert (lab.folder / "samples.csv").read_bytes() == sheet
+
+
+def test_init_tells_masks_from_images_whose_name_says_roi(lab):
+    for name in ("a", "masks/a", "a_mask", "b_ROI_2", "Region 1/c"):
+        lab.add("", "", name=name)
+    listed = [row["image"] for row in rows(study_init(lab.folder).sheet)]
+    assert listed == ["images/Region 1/c.tif", "images/a.tif", "images/b_ROI_2.tif"]
 
 
 def test_the_demo_recovers_the_effect_that_it_simulated(cli, tmp_path):

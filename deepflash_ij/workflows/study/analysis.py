@@ -55,6 +55,7 @@ class Analysis:
     findings: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     headline: str = ""
+    shows_relative: bool = False
 
     def _panels(self, marker: str, coder: str, column: str) -> list[Panel]:
         images, animals = (
@@ -125,6 +126,7 @@ class Analysis:
         column = relative_column(measure.column) if relative else measure.column
         panels = [replace(p, name=renamed(p.name, c)) for c in tests for p in self._panels(measure.marker, c, column)]
         rows = pd.concat([own.assign(panel=[renamed(name, c) for name in own["panel"]]) for c, own in tests.items()])
+        self.shows_relative |= relative
         unit = f"relative to {self.design.control}" if relative else measure.unit
         label = f"{measure.title} ({unit})" if unit else measure.title
         self.sections.append(

@@ -80,7 +80,7 @@ class Design:
     @cached_property
     def all_sources(self) -> list[Source]:
         """Named from the folder that holds them all, which is how folders of ROI sets mirror them."""
-        root = Path(os.path.commonpath([file.parent for file in self.files] or ["."]))
+        root = Path(os.path.commonpath([file.parent for file in self.files] or [Path()]))
         named = []
         for source in find_sources(self.files):
             above = Path(source.path or "").relative_to(root).as_posix().removesuffix(source.name)
@@ -142,7 +142,11 @@ def _locate(samples: Sequence[Sample], folders: Sequence[Path], problems: list[s
 
 def _repeats(design: Design) -> list[str]:
     problems = []
-    for path, rows in design.rows.items():
+    by_file: dict[Path, list[Sample]] = {path: [] for path in design.rows}
+    for sample, path in design.samples.items():  # excluded rows too, lest another row bring their image back
+        if path in by_file:
+            by_file[path].append(sample)
+    for path, rows in by_file.items():
         series = [row.series.lstrip("0") for row in rows]
         if len(rows) > 1 and (not all(series) or len(set(series)) < len(series)):
             problems.append(

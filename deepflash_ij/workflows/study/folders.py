@@ -69,7 +69,8 @@ class Outlines:
         stated = next((name for name in self.known if plain_name(name) == plain_name(stated)), stated)
         regions = {} if self.coders else {stated or WHOLE: np.ones(image.shape, bool)}
         for region, coders in self.coders.items():
-            if not region or (stated in ("", region) and any(coder.covers(source, image) for coder in coders)):
+            wanted = not stated or plain_name(stated) == plain_name(region)
+            if not region or (wanted and any(coder.covers(source, image) for coder in coders)):
                 drawn = [(coder.rois(source, image), coder.file(source, image) or Path()) for coder in coders]
                 regions |= by_majority([self._drawn(region, rois, image, stated=stated, file=f) for rois, f in drawn])
         if not regions:

@@ -57,6 +57,14 @@ def _guess(name: PurePosixPath) -> dict[str, str]:
     return row
 
 
+def _without_masks(root: Path, pictures: Sequence[Path]) -> list[Path]:
+    """A mask has a word such as 'mask' in its path and an image's name, as 'm1_ROI_2.tif' on its own has not."""
+    marked = {file for file in pictures if _NO_IMAGES.search(file.relative_to(root).as_posix())}
+    stems = {plain_name(stem_of(file.name)) for file in pictures if file not in marked}
+    masks = {file for file in marked if plain_name(_NO_IMAGES.sub("", stem_of(file.name))) in stems}
+    return [file for file in pictures if file not in masks]
+
+
 def _coder_folders(folder: Path, files: Sequence[Path], images: Sequence[Path]) -> list[str]:
     """The folders of ROI sets, or if there are none of masks, without the subfolders that mirror the images'."""
     mirrored = {part for image in images for part in image.parent.relative_to(folder).parts[1:]}
@@ -137,11 +145,9 @@ def study_init(folder: PathLike, **options: Any) -> Draft:
     if (root / STUDY_FILE).exists():
         raise OutputError(f"{root / STUDY_FILE}: it exists, and is not replaced. Edit it, or remove it first.")
     files = list(walk(root, (*IMAGE_SUFFIXES, ".zip", ".roi")))
-    images = [
-        f for f in files if f.suffix.lower() in IMAGE_SUFFIXES and not _NO_IMAGES.search(f.relative_to(root).as_posix())
-    ]
+    images = _without_masks(root, [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES])
     if not images:
-        raise InputError(f"{folder}: it holds no images, other than masks. Name the folder of the microscope's files.")
+        raise InputError(f"{folder}: it holds no images. Name the folder of the microscope's files.")
     sources = find_sources(images)
     sheet = next(
         (root / name for name in ("samples.xlsx", "samples.csv") if (root / name).exists()), root / "samples.csv"

@@ -81,6 +81,7 @@ def methods(
     tests: pd.DataFrame,
     *,
     unit: str,
+    relative: bool,
 ) -> str:
     good = [entry for entry in entries if entry.outcome.ok]
     images = tables.images[tables.images["status"] == "ok"].drop_duplicates("image")
@@ -105,8 +106,9 @@ def methods(
         f"area of a {pair.positive_for} cell."
         for pair in design.study.double_positive
     ]
-    if design.control and (images["batch"].nunique() > 1 or any("relative" in value for value in values)):
-        use = "were tested and are shown" if any("relative" in value for value in values) else "serve for display"
-        lines.append(f"Values relative to the mean of the {design.control} {unit}s of the same batch {use}.")
+    if relative:
+        use = "tested and shown" if any("relative" in value for value in values) else "shown"
+        whose = f"the {design.control} {unit}s" + " of the same batch" * (images["batch"].nunique() > 1)
+        lines.append(f"Values are {use} relative to the mean of {whose}.")
     lines += statistics_methods(tests, panels="regions" if tests["region"].nunique() > 1 else "")
     return " ".join(lines)

@@ -81,11 +81,12 @@ class _Cells:
             at = np.flatnonzero(inside & self.chosen)
             rois, areas, means = [self.every.rois[n] for n in at], self.signal.pixels.areas[at], self.signal.means[at]
             words = ([word] * len(at) for word in (region, self.counter.marker, self.counter.coder))
-            measured = areas * (pixel_area_um2 or np.nan), self.x[at], self.y[at]
-            measured += means, means - self.backgrounds.get(region, np.nan)  # type: ignore[assignment]
+            corrected = means - self.backgrounds.get(region, np.nan)
+            measured = areas * (pixel_area_um2 or np.nan), self.x[at], self.y[at], means, corrected
             own = [r.name for r in rois], [r.confidence for r in rois], areas.tolist(), *map(_rounded, measured)
-            positive = {column: values[at].astype(int).tolist() for column, values in self.positive.items()}
-            yield dict(zip(CELL_COLUMNS, (*words, *own), strict=True)) | positive
+            positive = {column: flags[at].astype(int).tolist() for column, flags in self.positive.items()}
+            values: list[Any] = [*words, *own]
+            yield dict(zip(CELL_COLUMNS, values, strict=True)) | positive
 
 
 @dataclass(frozen=True, eq=False)

@@ -154,7 +154,9 @@ def study_run(
             + quality.flags(design, counters, good, tables, hashes)
         )
         exclusions = quality.exclusions(design, tables, hashes)
-        text = methods(design, counters, entries, tables, tests, unit=unit_of(procedure))
+        text = methods(
+            design, counters, entries, tables, tests, unit=unit_of(procedure), relative=analysis.shows_relative
+        )
         record = _record(design, good, procedure, settings)
 
         write_cells(folder / "by_cell.csv", entries, tables)
