@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from deepflash_ij.pixels.targets import ANNOTATED, CORE, OUTLINE, VOTES
+from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
 
 
 def votes_outline_core(target: Any, logits: Any) -> Any:

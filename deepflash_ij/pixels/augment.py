@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from deepflash_ij.pixels.layers import ANNOTATED, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast
 from deepflash_ij.pixels.resample import resize
-from deepflash_ij.pixels.targets import ANNOTATED, VOTES
 
 CROP = 48
 _VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
@@ -38,7 +38,7 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
     return float(factor ** rng.uniform(-1, 1))
 
 
-def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wide: bool) -> _View:
+def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, graded: bool, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
     foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
@@ -62,9 +62,12 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wi
         return cv2.warpAffine(array, placing(size), (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
     blur = rng.uniform(0.3, 1.0) if rng.random() < (0.5 if foreign else 0.1) else 0
+    # Or else the network would judge brightness by the finest noise, which any resampling changes.
+    softening = rng.uniform(-0.45, 0.5) if graded else 0
     layers = []
     for plane in example.planes:
         working = resize(window(plane, side), _VIEW, _VIEW)
+        working += softening * (cv2.GaussianBlur(working, (3, 3), 0) - working)
         layers.append(contrast(cv2.GaussianBlur(working, (0, 0), blur) if blur else working))
     target = resize(window(example.target, 2 * _VIEW), _VIEW, _VIEW)
     # Coders treat cells at an image's edge differently, so the network sees that edge, as a rim of zeros.
@@ -139,7 +142,7 @@ def batches(
 
     def new_view() -> _View:
         index = rng.choice(len(examples), p=chances)
-        return _view(examples[index], anchors[index], rng, wide=wide)
+        return _view(examples[index], anchors[index], rng, graded=graded, wide=wide)
 
     pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
     empty = [_empty_field(rng, channels) for _ in range(32)]
@@ -161,7 +164,7 @@ def batches(
                 top, left = np.clip(corner, 0, side - CROP)
                 box = np.s_[top : top + CROP, left : left + CROP]
                 turns = int(rng.integers(4))
-                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1.1 if graded else 1.8)
+                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1.02 if graded else 1.8)
                 target[:] = np.rot90(view.target[box], turns)
                 if rng.random() < 0.12:
                     turns = int(rng.integers(4))

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from deepflash_ij.core.model import Decision
+from deepflash_ij.pixels.layers import CORE, OUTLINE
 from deepflash_ij.pixels.resample import Grid
-from deepflash_ij.pixels.targets import CORE, OUTLINE
 
 _CLEAR_CELL = 0.77  # of the way from the threshold to 1; its rim keeps a cell's mean below that
 _ATLAS_WIDTH = 512

@@ -12,6 +12,7 @@ _BLOCK = 16  # at half the working resolution
 _REACH = 3  # blocks on each side
 _NOISE_QUANTILE = 0.35  # low, so that a field full of cells does not seem noisier than an empty one
 _WHITE_NOISE_RESPONSE = 0.054  # that quantile of the band-pass, for white noise of deviation 1
+_SMOOTHING_POWER = 0.2
 _GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
 _LIMIT = 200.0
 
@@ -41,6 +42,24 @@ def _median_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ranked, chosen.sum(axis=-1, keepdims=True) // 2, axis=-1)[..., 0]
 
 
+def _block_levels_and_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's median, and its noise at about a cell's scale.
+
+    Interpolation and compression lower that noise a little, and the noise between neighbouring
+    pixels far more. A small power of their ratio cancels the effect.
+    """
+    if any(size % 2 for size in plane.shape):
+        plane = np.pad(plane, [(0, size % 2) for size in plane.shape], "edge")
+    half = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    smooth = cv2.GaussianBlur(half, (5, 5), 0.8)
+    band = cv2.absdiff(smooth, cv2.GaussianBlur(half, (9, 9), 1.6))
+    coarse = _block_quantile(band, _NOISE_QUANTILE) / _WHITE_NOISE_RESPONSE
+    rows = plane[::2] - plane[1::2]
+    fine = _block_quantile(np.abs(rows[:, ::2] - rows[:, 1::2]), 0.75) / 2.3  # also 1 for white noise of deviation 1
+    ratio = np.clip(coarse / np.maximum(fine, coarse / 4 + 1e-30), 0.5, 4)
+    return _block_quantile(smooth, 0.5), coarse * ratio**_SMOOTHING_POWER
+
+
 def grey_step(plane: np.ndarray) -> float:
     """The smallest difference between grey values: 1 for raw integers, 16 for 8 bits spread over 12."""
     stride = max(1, int(np.sqrt(plane.size / 4096)))
@@ -54,14 +73,7 @@ def contrast(plane: np.ndarray, *, step: float = 0.0) -> np.ndarray:
     `step` is the source's `grey_step`: rounding to grey values is the least noise there can be.
     """
     plane -= (offset := float(plane[::8, ::8].min()))  # a camera's offset would use up float32's digits
-    # Noise is taken at about a cell's scale, which interpolation, compression and soft optics hardly change.
-    even = np.pad(plane, [(0, size % 2) for size in plane.shape], "edge") if any(s % 2 for s in plane.shape) else plane
-    half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    band = cv2.GaussianBlur(half, (5, 5), 0.8)
-    levels = _around(_block_quantile(band, 0.5))
-    cv2.absdiff(band, cv2.GaussianBlur(half, (9, 9), 1.6), dst=band)
-    noises = _around(_block_quantile(band, _NOISE_QUANTILE) / _WHITE_NOISE_RESPONSE)
-    del even, half, band
+    levels, noises = map(_around, _block_levels_and_noises(plane))
     tissue = noises >= _GLASS * np.sort(noises, axis=-1)[..., int(0.8 * noises.shape[-1]), None]
     background, noise = _median_where(levels, tissue), _median_where(noises, tissue)
     plane -= _spread_out(background, plane.shape)

@@ -3,15 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
 from deepflash_ij.pixels.split import EIGHT, depth
-
-VOTES, OUTLINE, CORE, ANNOTATED = range(4)
-"""The layers of a target. The network returns the first three.
-
-VOTES is the share of experts who marked the pixel, and becomes the probability map. OUTLINE is the
-shape of anything that an expert took for a cell, so that a doubtful cell keeps its full size. CORE
-rises from 0 at a cell's edge to 1 in its middle, and parts cells that touch.
-"""
 
 
 def make_target(votes: np.ndarray, cells: np.ndarray, annotated: np.ndarray | None = None) -> np.ndarray:

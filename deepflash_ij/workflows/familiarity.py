@@ -15,7 +15,7 @@ from deepflash_ij.core.errors import InputError
 from deepflash_ij.core.image import Image
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.rois import RoiSet
-from deepflash_ij.pixels.targets import VOTES
+from deepflash_ij.pixels.layers import VOTES
 from deepflash_ij.pixels.traits import Blobs, blobs, saturated_pixels, sure_share
 from deepflash_ij.workflows.segmenter import Maps, Segmenter
 

@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from deepflash_ij.agreement.consensus import SCRAP, at_least
 from deepflash_ij.core.errors import InputError, listing
-from deepflash_ij.pixels.targets import ANNOTATED, make_target
+from deepflash_ij.pixels.layers import ANNOTATED
+from deepflash_ij.pixels.targets import make_target
 from deepflash_ij.quantify.measure import RoiPixels
 from deepflash_ij.workflows.annotated import Annotated
 

@@ -20,8 +20,8 @@ from deepflash_ij.io.sources import STATE_FOLDER
 from deepflash_ij.library.catalogue import load
 from deepflash_ij.library.store import SUFFIX, save_model
 from deepflash_ij.nets.device import choose
+from deepflash_ij.pixels.layers import VOTES
 from deepflash_ij.pixels.resample import to_source
-from deepflash_ij.pixels.targets import VOTES
 from deepflash_ij.workflows.familiarity import flags
 from deepflash_ij.workflows.inputs import Images, PathLike
 from deepflash_ij.workflows.results import Results

@@ -8,12 +8,13 @@ from deepflash_ij.fiji.particles import cells
 from deepflash_ij.pixels import resample
 from deepflash_ij.pixels.augment import CROP, Example, batches
 from deepflash_ij.pixels.candidates import atlases
+from deepflash_ij.pixels.layers import CORE, OUTLINE, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast, top_level
 from deepflash_ij.pixels.paper import Pair, border_weights, paper_batches
 from deepflash_ij.pixels.resample import Grid, content_box, to_working, without_hot_pixels
 from deepflash_ij.pixels.simulate import simulate_field
 from deepflash_ij.pixels.split import depth, split_clumps
-from deepflash_ij.pixels.targets import CORE, OUTLINE, VOTES, make_target
+from deepflash_ij.pixels.targets import make_target
 from deepflash_ij.pixels.tiles import tiles
 
 
