@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,6 +74,14 @@ def test_without_a_record_the_command_on_path_is_used(bare, tmp_path):
     assert (status, "cfos" in said) == (0, True)
     status, said = batch(tmp_path, MACROS / "predict_folder.ijm", "input=a", env=found | {"PATH": str(tmp_path)})
     assert (status, "install-fiji" in said) == (1, True)
+
+
+def test_a_failure_leaves_a_python_session_running(bare):
+    code = "import sys; from deepflash_ij.fiji.jvm import java; print(java('ij.IJ').runMacroFile(*sys.argv[1:]))"
+    line = [sys.executable, "-c", code, installed(bare, "predict_folder"), "colour=red"]
+    said = subprocess.check_output(line, env=without_fiji(), text=True)
+    assert "Error: " in said
+    assert said.split()[-1] != "ok"
 
 
 @given(st.text(st.characters(exclude_characters="[]"), min_size=1), st.text("ab []", min_size=1))
