@@ -26,7 +26,7 @@ def logits(forward: Forward, crops: Sequence[np.ndarray]) -> np.ndarray:
     alike = defaultdict(list)
     for index, crop in enumerate(crops):
         alike[padded_shape([crop])].append(index)
-    rows = {}
+    rows: dict[int, np.ndarray] = {}
     for (height, width), indices in alike.items():
         size = _batch_size(height, width)
         for start in range(0, len(indices), size):

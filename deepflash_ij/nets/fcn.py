@@ -1,5 +1,6 @@
 """The classifiers' two small fully convolutional networks. Both take crops (Y, X, C + 1) and return logits."""
 
+import logging
 from typing import Any
 
 import keras
@@ -10,6 +11,9 @@ from keras import layers, ops
 from deepflash_ij.core.classifier import Design
 
 _HIDDEN = "hidden"
+
+# The paper's batches differ in size, so their step is traced a few times before TensorFlow relaxes its shapes.
+logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
 
 def _module(x: Any, number: int, width: int, *, size: int = 3, stride: int = 1, valid: Any = None) -> Any:

@@ -76,6 +76,14 @@ def test_cell_counter_files_and_point_rois_mark_the_cells(neurons, expected, tmp
     assert examples.agreement["kappa"].tolist() == [1]
 
 
+def test_markers_of_a_whole_stack_are_not_spread_over_its_slices(neurons, tmp_path):
+    stack = np.array([tifffile.imread(neurons / "images/f0.tif")] * 2)
+    tifffile.imwrite(tmp_path / "f0.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    (tmp_path / "f0.xml").write_text("<CellCounter_Marker_File/>")
+    with pytest.raises(deepflash_ij.DeepflashError, match="as 'f0_z1'"):
+        examples_of(tmp_path / "f0.tif", markers=tmp_path, rois=neurons / "cells", planes="all")
+
+
 def test_colocalisation_and_one_class_with_the_rest(neurons, expected):
     cells = {"rois": neurons / "cells", "rest": "neg"}
     assert labelled(examples_of(neurons / "images", {"pos": 1}, colocalise=neurons / "pos", **cells)) == expected

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import deepflash_ij
+from benchmarks.classify import hippocampus
 from deepflash_ij.core.classifier import ClassifierCard
 from deepflash_ij.library.catalogue import load
 from deepflash_ij.nets.cell_infer import keras_network
@@ -24,6 +25,12 @@ def test_the_type_shows_in_both_channels_together_and_in_neither_alone(report):
     assert max(auc["A", "network"], auc["B", "network"]) < 0.65
     assert scores["df"]["A + B", "network"] == 2
     assert scores["f1_pos"]["A + B", "majority"] == 0
+
+
+def test_cfos_positive_pv_somata_of_held_out_mice(data, tmp_path):
+    hippocampus(tmp_path / "pv", subsets="none")
+    auc = pd.read_csv(tmp_path / "pv_report/scores.csv").set_index("method")["roc_auc"]
+    assert auc["network"] >= max(0.93, auc["PCA-SVM"])
 
 
 def test_each_cell_is_scored_once_with_its_animal_held_out(report, classifier):

@@ -50,8 +50,8 @@ class ClassifyTrainOptions(CellOptions):
     """With --preset paper: Adam at a rate of 0.001, or SGD at 0.0001."""
     steps: Annotated[int, Field(ge=1)] | None = None
     """Training steps of each network. Without it: 200, or 500 epochs with --preset paper."""
-    folds: Annotated[int, Field(ge=2, le=50)] = 5
-    """The most folds of the cross-validation."""
+    folds: Annotated[int, Field(ge=2, le=50)] | None = None
+    """The most folds of the cross-validation. Without it: 5, or 3 for the many subsets of four channels or more."""
     subsets: Literal["all", "none"] = "all"
     """'none' scores only all channels together, and not each subset of them."""
     report: Path | None = None
@@ -66,6 +66,9 @@ class ClassifyTrainOptions(CellOptions):
     """Who made the images and labels, for the card."""
     overwrite: bool = False
     """Replace a model at --out."""
+
+    def most_folds(self, channels: int) -> int:
+        return self.folds or (3 if channels > 3 and (self.preset, self.subsets) == ("default", "all") else 5)
 
     @property
     def split_px(self) -> int:

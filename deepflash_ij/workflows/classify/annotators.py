@@ -65,6 +65,16 @@ class Labelling:
     def folders(self) -> list[RoiSource]:
         return [folder for annotator in self.annotators for folder in annotator.folders.values()]
 
+    def check_slice(self, source: Source, image: Image) -> None:
+        """Markers are read without their slice, so those of a whole stack would fall on other slices' cells."""
+        for folder in self.folders if self.way == "markers" else ():
+            file = folder.file(source, image) if isinstance(folder, Coder) else None
+            if file and folded(image.suffix) not in folded(file.name):
+                raise InputError(
+                    f"{file}: it marks a whole stack. Give --planes one slice, or save the markers of each slice "
+                    f"apart, as '{Path(source.stem).name}{image.suffix}'."
+                )
+
 
 def _each(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]

@@ -90,6 +90,8 @@ def _voted(
                 )
             if not present.any():
                 continue
+            if options.planes and not options.planes.isdecimal():
+                how.check_slice(source, image)
             if not names:
                 first = _first_channels(image, options.channel)
                 names = tuple(name if image.channels.count(name) == 1 else "" for name in image.channels)

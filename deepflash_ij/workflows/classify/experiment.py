@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,8 @@ def score_tables(examples: Examples, trials: Sequence[Trial]) -> tuple[pd.DataFr
         return {"cells": len(cells), **class_scores(examples.labels[cells], answers, ranks, [*examples.classes])}
 
     subsets = list(dict.fromkeys(trial.subset for trial in trials))
-    summary, folds = [], []
+    summary: list[dict[str, Any]] = []
+    folds = []
     for subset in subsets:
         rows, f1 = {}, {}
         for method in (NETWORK, BASELINE, MAJORITY):

@@ -32,17 +32,13 @@ def read_planes(source: Source, options: CellOptions) -> Iterator[Image]:
         slices = sorted(set(wanted))
         if slices[-1] > count:
             raise InputError(f"{source.name}: it has no slice {slices[-1]}, only {count}. Change --planes.")
-        images: Iterator[Image] = frames(source.name, series, options)
-        if options.planes and depths:
-            images = (
-                Slice(**vars(image) | {"stack_shape": (image.stack_shape[0], count, image.stack_shape[2])}, z=z)
-                for z in slices
-                for image in frames(
-                    source.name, replace(series, pixels=series.pixels.take([z - 1], depths[0])), options
-                )
-            )
-        for image in images:
-            yield replace(image, name=source.name_with(image.suffix))
+        single = options.planes and depths
+        for z in slices if single else [0]:
+            part = replace(series, pixels=series.pixels.take([z - 1], depths[0])) if z else series
+            for image in frames(source.name, part, options):
+                channels, _, times = image.stack_shape
+                plane = replace(Slice(**vars(image), z=z), stack_shape=(channels, count, times)) if z else image
+                yield replace(plane, name=source.name_with(plane.suffix))
 
 
 def on_plane(rois: RoiSet, image: Image) -> RoiSet:

@@ -35,7 +35,8 @@ class Splits:
 def make_splits(examples: Examples, options: ClassifyTrainOptions) -> Splits:
     """Cross-validation or, as in the paper, a fifth to score and folds of the rest to choose checkpoints."""
     cells = np.arange(len(examples.labels))
-    bands = max(options.folds, 3)
+    most_folds = options.most_folds(len(examples.channel_labels))
+    bands = max(most_folds, 3)
     levels = examples.units | {"band": examples.table["y_px"].to_numpy().argsort().argsort() * bands // len(cells) + 1}
 
     def folds(among: np.ndarray, most: int) -> tuple[str, list[np.ndarray]]:
@@ -47,9 +48,9 @@ def make_splits(examples: Examples, options: ClassifyTrainOptions) -> Splits:
         by, fifths = folds(cells, round(1 / _PAPER_SHARE))
         test = min(fifths, key=lambda own: (-len(set(examples.labels[own])), abs(len(own) / len(cells) - _PAPER_SHARE)))
         rest = np.setdiff1d(cells, test)
-        each = [Split(np.setdiff1d(rest, own), test, own) for own in folds(rest, options.folds)[1]]
+        each = [Split(np.setdiff1d(rest, own), test, own) for own in folds(rest, most_folds)[1]]
     else:
-        by, tests = folds(cells, options.folds)
+        by, tests = folds(cells, most_folds)
         each = [Split(np.setdiff1d(cells, own), own) for own in tests]
     for label, name in enumerate(examples.classes):
         if min(np.count_nonzero(examples.labels[split.train] == label) for split in each) < _FEWEST_TO_TRAIN:
