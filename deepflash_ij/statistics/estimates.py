@@ -13,6 +13,7 @@ from scipy import special
 
 ALPHA = 0.05
 _EXACT_UP_TO = 50
+_MOST_NONCENTRAL = 1e4  # where scipy stops searching
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class LinearModel:
         f = max(without @ without - self.residuals @ self.residuals, 0) / df_groups / self._variance
         p = special.fdtrc(df_groups, self.df, f)
         ends = [special.ncfdtrinc(df_groups, self.df, q, f) if 1 - p > q else 0 for q in (1 - ALPHA / 2, ALPHA / 2)]
-        low, high = (end / (end + df_groups + self.df + 1) for end in ends)
+        found = max(ends) < _MOST_NONCENTRAL
+        low, high = (end / (end + df_groups + self.df + 1) if found else math.nan for end in ends)
         return Estimate(test, p, f, self.df, df_groups, f / (f + self.df / df_groups), low, high, "eta squared")
 
 

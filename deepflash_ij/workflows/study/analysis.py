@@ -114,8 +114,11 @@ class Analysis:
         self._draw(measure, title, {coders[0]: tests[coders[0]]}, relative=relative[coders[0]])
         if len(coders) > 1:
             self._draw(measure, f"{measure.title} by each coder", tests, relative=all(relative.values()))
-        self.headline = self.headline or words.headline(tests[coders[0]], measure=title)
-        if measure.leading:
+        summary = words.headline(tests[coders[0]], measure=title)
+        if self.headline and measure.leading:
+            self.findings.append(f"{summary}.")
+        elif not self.headline:
+            self.headline = summary
             unit = "" if relative[coders[0]] and not models_batch(self.procedure) else measure.unit
             self.findings += words.sentences(tests[coders[0]], measure=title, control=self.design.control, unit=unit)
 
