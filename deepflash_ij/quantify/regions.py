@@ -57,4 +57,5 @@ def by_majority(coders: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndar
     if len(coders) == 1:
         return dict(coders[0])
     names = dict.fromkeys(name for regions in coders for name in regions)
-    return {name: 2 * np.sum([c[name] for c in coders if name in c], 0, np.uint16) >= len(coders) for name in names}
+    votes = {name: np.sum([own[name] for own in coders if name in own], axis=0, dtype=np.uint16) for name in names}
+    return {name: np.asarray(2 * count >= len(coders)) for name, count in votes.items()}
