@@ -11,8 +11,8 @@ import numpy as np
 
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.rois import Roi
-from deepflash_ij.pixels.prepare import prepare
-from deepflash_ij.pixels.resample import resize
+from deepflash_ij.pixels.cell_contrast import fine_contrast
+from deepflash_ij.pixels.resample import resize, to_working
 
 SIDE = 24
 _CELL_WIDTH = 11  # of a typical cell in its crop
@@ -28,8 +28,10 @@ def context_step(areas_px: np.ndarray) -> float:
 
 def context_crops(planes: np.ndarray, rois: Sequence[Roi], *, step: float, aspect: float = 1.0) -> Iterator[np.ndarray]:
     """Squares of `SIDE`, in contrast over the local background. Outside the image lies background."""
-    prepared = prepare(planes, step=step, scaling="local-contrast", aspect=aspect)
-    inputs, grid = prepared.inputs, prepared.grid
+    working, grid = to_working(planes, step, aspect=aspect)
+    for plane, source in zip(working, planes, strict=True):
+        plane[:] = fine_contrast(plane, source=source)
+    inputs = np.moveaxis(working, 0, -1)
     for roi in rois:
         mask = np.ascontiguousarray(roi.mask).view(np.uint8)
         moments = cv2.moments(mask, binaryImage=True)
