@@ -4,7 +4,10 @@ from typing import Any
 
 from keras import ops
 
+from deepflash_ij.pixels.augment import TWINS
 from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
+
+_STEADINESS = 20
 
 
 def votes_outline_core(target: Any, logits: Any) -> Any:
@@ -13,6 +16,15 @@ def votes_outline_core(target: Any, logits: Any) -> Any:
     inside = target[..., OUTLINE]
     each = 2 * entropy[..., VOTES] + entropy[..., OUTLINE] + inside * entropy[..., CORE]
     return ops.mean(each * target[..., ANNOTATED], axis=(1, 2))
+
+
+def steady_votes_outline_core(target: Any, logits: Any) -> Any:
+    """The same, plus the disagreement between the first crops and their resampled twins at the batch's end.
+
+    Without it the network judges brightness by the finest noise, and a magnified copy counts a tenth more cells.
+    """
+    outline = ops.sigmoid(logits[..., OUTLINE])
+    return votes_outline_core(target, logits) + _STEADINESS * ops.mean(ops.square(outline[:TWINS] - outline[-TWINS:]))
 
 
 def weighted_entropy_and_dice(target: Any, logits: Any) -> Any:

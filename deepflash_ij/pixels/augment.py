@@ -12,6 +12,7 @@ from deepflash_ij.pixels.normalise import compress, contrast
 from deepflash_ij.pixels.resample import resize
 
 CROP = 48
+TWINS = 3
 _VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
 _POOL = 48
 _STEPS_PER_VIEW = 3
@@ -38,7 +39,7 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
     return float(factor ** rng.uniform(-1, 1))
 
 
-def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, graded: bool, wide: bool) -> _View:
+def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
     foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
@@ -62,12 +63,9 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, gr
         return cv2.warpAffine(array, placing(size), (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
     blur = rng.uniform(0.3, 1.0) if rng.random() < (0.5 if foreign else 0.1) else 0
-    # Or else the network would judge brightness by the finest noise, which any resampling changes.
-    softening = rng.uniform(-0.45, 0.5) if graded else 0
     layers = []
     for plane in example.planes:
         working = resize(window(plane, side), _VIEW, _VIEW)
-        working += softening * (cv2.GaussianBlur(working, (3, 3), 0) - working)
         layers.append(contrast(cv2.GaussianBlur(working, (0, 0), blur) if blur else working))
     target = resize(window(example.target, 2 * _VIEW), _VIEW, _VIEW)
     # Coders treat cells at an image's edge differently, so the network sees that edge, as a rim of zeros.
@@ -123,13 +121,21 @@ def _overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
     np.minimum(under[..., ANNOTATED], over[..., ANNOTATED], out=under[..., ANNOTATED])
 
 
+def _add_twins(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> None:
+    """End the batch with its first crops again, softened or sharpened as resampling would leave them."""
+    targets[-TWINS:] = targets[:TWINS]
+    for crop, twin in zip(inputs[:TWINS], inputs[-TWINS:], strict=True):
+        twin[:] = crop + rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
+
+
 def batches(
     examples: Sequence[Example], *, size: int, seed: int, graded: bool = True, wide: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end.
 
     Where a label is `graded`, as cFOS is, brightness decides what counts as a cell, and must hardly
-    vary. Otherwise shape decides: brightness varies widely, and crops are laid over one another.
+    vary; such batches end in `TWINS` repeats of their first crops.
+    Otherwise shape decides: brightness varies widely, and crops are laid over one another.
     """
     rng = np.random.default_rng(seed)
     channels = len(examples[0].planes)
@@ -142,7 +148,7 @@ def batches(
 
     def new_view() -> _View:
         index = rng.choice(len(examples), p=chances)
-        return _view(examples[index], anchors[index], rng, graded=graded, wide=wide)
+        return _view(examples[index], anchors[index], rng, wide=wide)
 
     pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
     empty = [_empty_field(rng, channels) for _ in range(32)]
@@ -164,11 +170,13 @@ def batches(
                 top, left = np.clip(corner, 0, side - CROP)
                 box = np.s_[top : top + CROP, left : left + CROP]
                 turns = int(rng.integers(4))
-                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1.02 if graded else 1.8)
+                crop[:] = np.rot90(view.contrast[box], turns) * _log_uniform(rng, 1.05 if graded else 1.8)
                 target[:] = np.rot90(view.target[box], turns)
                 if rng.random() < 0.12:
                     turns = int(rng.integers(4))
                     _add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng)
-            if not graded:
+            if graded:
+                _add_twins(inputs, targets, rng)
+            else:
                 _overlay_pairs(inputs, targets)
             yield compress(inputs), targets * np.float32(1 / 255)

@@ -12,7 +12,7 @@ _BLOCK = 16  # at half the working resolution
 _REACH = 3  # blocks on each side
 _NOISE_QUANTILE = 0.35  # low, so that a field full of cells does not seem noisier than an empty one
 _WHITE_NOISE_RESPONSE = 0.054  # that quantile of the band-pass, for white noise of deviation 1
-_SMOOTHING_POWER = 0.2
+_SMOOTHING_POWER = 0.1
 _GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
 _LIMIT = 200.0
 

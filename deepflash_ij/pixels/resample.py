@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-_STRIP_PX = 1 << 22
+_STRIP_PX = 1 << 18
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
@@ -48,7 +48,7 @@ def without_hot_pixels(plane: np.ndarray) -> np.ndarray:
         plane = plane.astype(np.float32)
     highest, lowest = cv2.dilate(plane, _RING), cv2.erode(plane, _RING)
     spread = cv2.subtract(highest, lowest)
-    hot = cv2.compare(cv2.subtract(plane, highest), cv2.addWeighted(spread, 3, spread, 0, 0), cv2.CMP_GT)
+    hot = cv2.compare(cv2.subtract(plane, highest), cv2.add(spread, cv2.add(spread, spread)), cv2.CMP_GT)
     return cv2.copyTo(highest, hot, plane.copy()).astype(np.float32, copy=False)
 
 
@@ -63,24 +63,26 @@ def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
 def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple[np.ndarray, Grid]:
     """Resample `planes` (C, Y, X) so that one pixel spans `step` of the source's.
 
-    Works in strips, so that no full-size float copy of a large image is made.
+    Works in strips, which stay in the processor's cache, so no full-size float copy is made.
     """
     rows, columns = content_box(planes[0])
     planes = planes[:, rows, columns]
     height, width = planes.shape[1:]
     new_height, new_width = max(1, round(height * aspect / step)), max(1, round(width / step))
     working = np.empty((len(planes), new_height, new_width), np.float32)
-    strip = max(1, _STRIP_PX // width)
+    # Where rows do not shrink by a whole number, strips shrink only sideways, and their rows afterwards.
+    rows_per_row = 1 if height % new_height else height // new_height
+    strip = rows_per_row * max(1, _STRIP_PX // width // rows_per_row)
     for plane, target in zip(planes, working, strict=True):
-        if height <= strip:
-            target[:] = resize(without_hot_pixels(plane), new_height, new_width)
-            continue
-        narrow = np.empty((height, new_width), np.float32)
+        narrow = np.empty((height, new_width), np.float32) if height % new_height else target
         for top in range(0, height, strip):
             above = min(top, 1)
             clean = without_hot_pixels(plane[top - above : top + strip + 1])[above : above + strip]
-            narrow[top : top + strip] = resize(clean, len(clean), new_width)
-        target[:] = resize(narrow, new_height, new_width)
+            narrow[top // rows_per_row : (top + strip) // rows_per_row] = resize(
+                clean, len(clean) // rows_per_row, new_width
+            )
+        if narrow is not target:
+            target[:] = resize(narrow, new_height, new_width)
     return working, Grid(rows.start, columns.start, height, width, height / new_height, width / new_width)
 
 

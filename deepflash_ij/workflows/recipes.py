@@ -61,7 +61,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
             max_area_px=round(4 * float(areas.max())),
         ),
         batches=batches(examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide"),
-        loss="votes_outline_core",
+        loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
         steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
         learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,

@@ -59,12 +59,13 @@ def test_hot_pixels_go_and_cells_stay(rng):
     assert np.abs(without_hot_pixels(hot) - plane).max() < 20
 
 
-def test_resampling_in_strips_equals_resampling_at_once(rng, monkeypatch):
-    planes = rng.integers(0, 4000, (1, 203, 101), np.uint16)
-    whole, grid = to_working(planes, 2.3)
+@pytest.mark.parametrize("step", [0.7, 1, 2, 2.3, 3])
+def test_resampling_in_strips_equals_resampling_at_once(rng, monkeypatch, step):
+    planes = rng.integers(0, 4000, (1, 204, 101), np.uint16)
     monkeypatch.setattr(resample, "_STRIP_PX", 3000)
-    assert to_working(planes, 2.3)[0] == pytest.approx(whole, abs=0.01)
-    assert (grid.step_y * whole.shape[1], grid.step_x * whole.shape[2]) == pytest.approx((203, 101))
+    (working,), grid = to_working(planes, step)
+    assert np.allclose(working, resample.resize(without_hot_pixels(planes[0]), *working.shape), atol=0.1)
+    assert (grid.step_y * working.shape[0], grid.step_x * working.shape[1]) == pytest.approx((204, 101))
 
 
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(8, 100))
