@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from deepflash_ij.pixels.augment import TWINS
+from deepflash_ij.pixels.disturb import TWINS
 from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
 
 _STEADINESS = 20

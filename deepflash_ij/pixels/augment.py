@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from deepflash_ij.pixels.disturb import CROP, add_artefact, add_twins, overlay_pairs
 from deepflash_ij.pixels.layers import ANNOTATED, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast
 from deepflash_ij.pixels.resample import resize
 
-CROP = 48
-TWINS = 3
 _VIEW = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
 _POOL = 48
 _STEPS_PER_VIEW = 3
@@ -39,7 +38,7 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
     return float(factor ** rng.uniform(-1, 1))
 
 
-def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wide: bool) -> _View:
+def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, graded: bool, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
     foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
@@ -47,7 +46,7 @@ def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, wi
     side = 2 * round(_VIEW * step / 2)
     # Turning smooths the noise. Many views keep it as it is, so that the network learns not to mind either way.
     turned = rng.random() < 0.55
-    angle, stretch = (rng.uniform(0, 2 * np.pi), _log_uniform(rng, 1.08)) if turned else (0, 1)
+    angle, stretch = (rng.uniform(0, 2 * np.pi), _log_uniform(rng, 1.08 if graded else 1.3)) if turned else (0, 1)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch])
     margin = np.minimum(0.3 * side, np.array([width, height]) / 2)
@@ -93,41 +92,6 @@ def _empty_field(rng: np.random.Generator, channels: int) -> _View:
     return _View(np.stack(layers, axis=-1), target, np.empty(0, int), np.empty(0, int))
 
 
-def _add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> None:
-    """Specks of dirt, a fibre or fold, or the dark edge of a stitched tile."""
-    kind, dirt = rng.integers(3), np.zeros((CROP, CROP), np.float32)
-    if kind == 0:
-        count = rng.integers(1, 8)
-        dirt[rng.integers(CROP, size=count), rng.integers(CROP, size=count)] = 10 ** rng.uniform(1, 3, count)
-        crop += cv2.GaussianBlur(dirt, (3, 3), rng.uniform(0.2, 0.6))[..., None]
-    elif kind == 1:
-        start, end = rng.integers(CROP, size=2).tolist()
-        cv2.line(dirt, (0, start), (CROP, end), (1,), int(rng.integers(1, 7)))
-        target[dirt > 0, ANNOTATED] *= target[dirt > 0, VOTES] == 0
-        dirt *= 10 ** rng.uniform(0.5, 1.7) * rng.lognormal(0, 0.4, dirt.shape)
-        crop += cv2.GaussianBlur(dirt, (0, 0), rng.uniform(0.6, 1.2))[..., None]
-    else:
-        outside = np.s_[: rng.integers(2, CROP // 3)]
-        crop[outside] = -rng.uniform(0, 15)
-        target[outside, :, :ANNOTATED] = 0
-
-
-def _overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
-    """Lay the last quarter of a batch over the first, as a thicker section would show more neuropil."""
-    count = len(inputs) // 4
-    inputs[:count] = (inputs[:count] + inputs[len(inputs) - count :]) * np.float32(0.5**0.5)
-    under, over = targets[:count], targets[len(inputs) - count :]
-    np.maximum(under[..., :ANNOTATED], over[..., :ANNOTATED], out=under[..., :ANNOTATED])
-    np.minimum(under[..., ANNOTATED], over[..., ANNOTATED], out=under[..., ANNOTATED])
-
-
-def _add_twins(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> None:
-    """End the batch with its first crops again, softened or sharpened as resampling would leave them."""
-    targets[-TWINS:] = targets[:TWINS]
-    for crop, twin in zip(inputs[:TWINS], inputs[-TWINS:], strict=True):
-        twin[:] = crop + rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
-
-
 def batches(
     examples: Sequence[Example], *, size: int, seed: int, graded: bool = True, wide: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -148,7 +112,7 @@ def batches(
 
     def new_view() -> _View:
         index = rng.choice(len(examples), p=chances)
-        return _view(examples[index], anchors[index], rng, wide=wide)
+        return _view(examples[index], anchors[index], rng, graded=graded, wide=wide)
 
     pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
     empty = [_empty_field(rng, channels) for _ in range(32)]
@@ -174,9 +138,9 @@ def batches(
                 target[:] = np.rot90(view.target[box], turns)
                 if rng.random() < 0.12:
                     turns = int(rng.integers(4))
-                    _add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng)
+                    add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng, blotches=not graded)
             if graded:
-                _add_twins(inputs, targets, rng)
+                add_twins(inputs, targets, rng)
             else:
-                _overlay_pairs(inputs, targets)
+                overlay_pairs(inputs, targets)
             yield compress(inputs), targets * np.float32(1 / 255)

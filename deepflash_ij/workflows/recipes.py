@@ -15,7 +15,7 @@ from deepflash_ij.pixels.resample import without_hot_pixels
 from deepflash_ij.workflows.lessons import Lesson
 
 _NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
-_STEPS = 4000
+_NUCLEUS_STEPS, _SOMA_STEPS = 4000, 5500
 _ADAPTING_STEPS = 800
 _STEPS_PER_MINUTE = 1200  # what two cores manage with time to spare
 
@@ -55,14 +55,14 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         scaling="local-contrast",
         step=step,
         decision=Decision(
-            confidence=0.46 if nuclei else 0.62,
+            confidence=0.46 if nuclei else 0.58,
             prominence=0.05 if nuclei else 0.27,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
         ),
         batches=batches(examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide"),
         loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
-        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
+        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS),
         learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,
         weight_decay=0.1,

@@ -1,0 +1,53 @@
+"""Changes to training crops, in place, that the network must learn to see through."""
+
+import cv2
+import numpy as np
+
+from deepflash_ij.pixels.layers import ANNOTATED, VOTES
+
+CROP = 48
+TWINS = 3
+
+
+def add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator, *, blotches: bool) -> None:
+    """Specks of dirt, a fibre or fold, the dark edge of a stitched tile, or a blotch far larger than a cell."""
+    kind, dirt = rng.integers(3 + 2 * blotches), np.zeros((CROP, CROP), np.float32)
+    if kind == 0:
+        count = rng.integers(1, 8)
+        dirt[rng.integers(CROP, size=count), rng.integers(CROP, size=count)] = 10 ** rng.uniform(1, 3, count)
+        crop += cv2.GaussianBlur(dirt, (3, 3), rng.uniform(0.2, 0.6))[..., None]
+    elif kind == 1:
+        start, end = rng.integers(CROP, size=2).tolist()
+        cv2.line(dirt, (0, start), (CROP, end), (1,), int(rng.integers(1, 7)))
+        target[dirt > 0, ANNOTATED] *= target[dirt > 0, VOTES] == 0
+        dirt *= 10 ** rng.uniform(0.5, 1.7) * rng.lognormal(0, 0.4, dirt.shape)
+        crop += cv2.GaussianBlur(dirt, (0, 0), rng.uniform(0.6, 1.2))[..., None]
+    elif kind > 2:
+        relief = sum(
+            cv2.resize(rng.normal(size=(n, n)), dirt.shape, interpolation=cv2.INTER_CUBIC) / n for n in (3, 7, 16)
+        )
+        patches, sizes = cv2.connectedComponentsWithStats((relief > np.quantile(relief, 0.75)).view(np.uint8))[1:3]
+        blotch = (patches > 0) & (sizes[patches, cv2.CC_STAT_AREA] > 200)
+        target[blotch, ANNOTATED] *= target[blotch, VOTES] == 0
+        dirt[blotch] = 10 ** rng.uniform(0.9, 1.8) * np.exp(3 * (relief[blotch] - relief.max()) + 0.5)
+        crop += cv2.GaussianBlur(dirt, (0, 0), rng.uniform(0.5, 1))[..., None]
+    else:
+        outside = np.s_[: rng.integers(2, CROP // 3)]
+        crop[outside] = -rng.uniform(0, 15)
+        target[outside, :, :ANNOTATED] = 0
+
+
+def overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
+    """Lay the last quarter of a batch over the first, as a thicker section would show more neuropil."""
+    count = len(inputs) // 4
+    inputs[:count] = (inputs[:count] + inputs[len(inputs) - count :]) * np.float32(0.5**0.5)
+    under, over = targets[:count], targets[len(inputs) - count :]
+    np.maximum(under[..., :ANNOTATED], over[..., :ANNOTATED], out=under[..., :ANNOTATED])
+    np.minimum(under[..., ANNOTATED], over[..., ANNOTATED], out=under[..., ANNOTATED])
+
+
+def add_twins(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> None:
+    """End the batch with its first crops again, softened or sharpened as resampling would leave them."""
+    targets[-TWINS:] = targets[:TWINS]
+    for crop, twin in zip(inputs[:TWINS], inputs[-TWINS:], strict=True):
+        twin[:] = crop + rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
