@@ -50,17 +50,19 @@ def paired_t(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
 def calibrate(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """The sharpness and biases with which softmax(sharpness * logits + bias) fits held-out labels best.
 
-    Each class is given one more cell of every class, after Platt (1999), so that no probability becomes 1.
+    A standard normal prior around 1 keeps the sharpness finite when no cell is mistaken.
     Logits that say nothing get a sharpness near 0, and every cell then gets the classes' prevalence.
     """
     classes = logits.shape[1]
-    cells = np.bincount(labels, minlength=classes)[labels, None]
-    targets = (np.eye(classes)[labels] * cells + 1) / (cells + classes)
+    targets = np.eye(classes)[labels]
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         logs = special.log_softmax(parameters[0] * logits + parameters[1:], axis=1)
         residual = np.exp(logs) - targets
-        return -(targets * logs).sum(), np.append((residual * logits).sum(), residual.sum(axis=0))
+        excess = parameters[0] - 1
+        return excess**2 / 2 - (targets * logs).sum(), np.append(
+            excess + (residual * logits).sum(), residual.sum(axis=0)
+        )
 
     bounds = [(0, None)] + [(None, None)] * classes
     best = optimize.minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds).x

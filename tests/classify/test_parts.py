@@ -72,6 +72,12 @@ def test_calibration_undoes_overconfidence_and_balanced_training(rng):
         assert np.abs(softmax(sharpness * logits + bias, axis=1)[:, 1] - expected).mean() < 0.015
 
 
+def test_calibration_neither_blunts_nor_explodes_answers_that_are_all_right():
+    labels = np.arange(60) % 3
+    sharpness, _ = calibrate(np.eye(3)[labels] * np.array([[20], [3], [20]])[labels], labels)
+    assert 1 < sharpness < 3
+
+
 def test_the_baseline_is_pca_to_95_percent_and_a_balanced_svm(rng):
     features, labels = rng.normal(size=(90, 120)) * np.linspace(2, 0.1, 120), rng.integers(3, size=60)
     plain = make_pipeline(PCA(0.95), SVC(class_weight="balanced")).fit(features[:60], labels)

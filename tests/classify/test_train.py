@@ -61,13 +61,13 @@ def test_three_classes_in_one_array_with_a_stated_prevalence(rng):
     kind = np.append(-1, np.arange(field.labels.max()) % 3)[field.labels]
     image = field.planes[2] + np.where(kind > 0, 700 * kind**2, 0)
     classes = {name: field.labels * (kind == number) for number, name in enumerate(("dim", "2", "-ve"))}
-    model = deepflash_ij.classify_train(image, classes, steps=60, folds=2, prevalence=["dim=0.8"])
+    model = deepflash_ij.classify_train(image, classes, steps=120, folds=2, prevalence=["dim=0.8"])
     assert model.card.folds_by == "band"
     assert [own.prevalence for own in model.card.classes] == pytest.approx([0.8, 0.1, 0.1], abs=0.01)
     cells = deepflash_ij.classify_predict(image, field.labels, model=model).cells
     truth = np.array([*classes])[kind[cells["y_px"].astype(int), cells["x_px"].astype(int)]]
     assert np.mean(cells["class"] == truth) > 0.75
-    assert cells["p_dim"].mean() > 0.34
+    assert cells["p_dim"].mean() > np.mean(truth == "dim")
 
 
 def test_the_papers_preset_trains_and_padding_never_changes_a_result(neurons, cli, tmp_path, rng):
