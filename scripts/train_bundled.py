@@ -14,7 +14,7 @@ from deepflash_ij.library.store import SUFFIX, save_model
 from deepflash_ij.workflows.fitting import SegmenterModel, fit_segmenter
 from scripts.public_data import CFOS_LABS, CREDIT, hippocampus, other_lab
 
-STEPS = 8000
+STEPS = 9000
 _FIELDS = "24 confocal fields of mouse hippocampus, each outlined by five experts"
 
 

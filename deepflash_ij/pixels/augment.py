@@ -41,7 +41,7 @@ def _log_uniform(rng: np.random.Generator, factor: float) -> float:
 def _view(example: Example, anchors: np.ndarray, rng: np.random.Generator, *, graded: bool, wide: bool) -> _View:
     """A turned, mirrored, zoomed and blurred window, normalised as prediction would."""
     height, width = example.target.shape[:2]
-    foreign = wide and rng.random() < 0.4  # as another lab's microscope might show it
+    foreign = wide and rng.random() < 0.3  # as another lab's microscope might show it
     step = example.step * (0.85 * _log_uniform(rng, 1.6) if foreign else _log_uniform(rng, 1.12))
     side = 2 * round(_VIEW * step / 2)
     # Turning smooths the noise. Many views keep it as it is, so that the network learns not to mind either way.
@@ -107,7 +107,7 @@ def batches(
     for example in examples:
         annotated = np.flatnonzero(example.target[..., ANNOTATED])
         anchors.append(rng.choice(annotated, min(annotated.size, 4096)))
-    chances = np.array([np.count_nonzero(e.target[..., ANNOTATED]) / e.step**2 for e in examples])
+    chances = np.array([np.count_nonzero(e.target[..., ANNOTATED]) for e in examples], float)
     chances /= chances.sum()
 
     def new_view() -> _View:

@@ -130,6 +130,6 @@ def flags(segmenter: Segmenter, image: Image, channels: Sequence[int], maps: Map
         found["cell_size"] = f"The {seems}. Check the channel and the pixel size, or train on images like this one."
     elif odd:
         found["unfamiliar"] = (
-            "The signal is unlike that of the model's training images. Check the channel, or adapt the model."
+            "The signal is unlike that of the model's training images. Check the channel, and look for dirt or folds."
         )
     return found

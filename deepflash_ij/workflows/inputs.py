@@ -56,6 +56,8 @@ def as_sources(images: Images) -> list[Source]:
 
 
 def _bio_formats(path: Path) -> Iterator[Series]:
+    if path.suffix.lower() in (".zip", ".roi"):
+        raise InputError(f"{path}: a zip or ROI file is no image. Unpack an image first, and give ROIs as --rois.")
     from deepflash_ij.fiji.bioformats import read_with_bio_formats
 
     return read_with_bio_formats(path)
