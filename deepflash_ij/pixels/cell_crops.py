@@ -11,7 +11,7 @@ import numpy as np
 
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.rois import Roi
-from deepflash_ij.pixels.cell_contrast import fine_contrast
+from deepflash_ij.pixels.normalise import compress, contrast, grey_step
 from deepflash_ij.pixels.resample import resize, to_working
 
 SIDE = 24
@@ -30,7 +30,7 @@ def context_crops(planes: np.ndarray, rois: Sequence[Roi], *, step: float, aspec
     """Squares of `SIDE`, in contrast over the local background. Outside the image lies background."""
     working, grid = to_working(planes, step, aspect=aspect)
     for plane, source in zip(working, planes, strict=True):
-        plane[:] = fine_contrast(plane, source=source)
+        plane[:] = compress(contrast(plane, step=grey_step(source), fine=True))
     inputs = np.moveaxis(working, 0, -1)
     for roi in rois:
         mask = np.ascontiguousarray(roi.mask).view(np.uint8)

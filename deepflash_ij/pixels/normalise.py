@@ -8,28 +8,29 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-_BLOCK = 16  # at half the working resolution
+_BLOCK = 32
 _REACH = 3  # blocks on each side
 _NOISE_QUANTILE = 0.35  # low, so that a field full of cells does not seem noisier than an empty one
-_WHITE_NOISE_RESPONSE = 0.054  # that quantile of the band-pass, for white noise of deviation 1
+_WHITE_NOISE_RESPONSE = 0.107  # that quantile of the band-pass, for white noise of deviation 1
+_WHITE_NOISE_RESPONSE_AT_HALF = 0.054
 _SMOOTHING_POWER = 0.1
 _GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
 _LIMIT = 200.0
 
 
-def _block_quantile(plane: np.ndarray, quantile: float) -> np.ndarray:
-    padding = [(0, -size % _BLOCK) for size in plane.shape]
+def _block_quantile(plane: np.ndarray, quantile: float, block: int = _BLOCK // 2) -> np.ndarray:
+    """`block` defaults to that of a plane at half the working resolution."""
+    padding = [(0, -size % block) for size in plane.shape]
     if any(after for _, after in padding):
         plane = np.pad(plane, padding, mode="symmetric")
-    rows, columns = plane.shape[0] // _BLOCK, plane.shape[1] // _BLOCK
-    blocks = plane.reshape(rows, _BLOCK, columns, _BLOCK).swapaxes(1, 2).copy().reshape(rows, columns, -1)
+    rows, columns = plane.shape[0] // block, plane.shape[1] // block
+    blocks = plane.reshape(rows, block, columns, block).swapaxes(1, 2).copy().reshape(rows, columns, -1)
     blocks.sort(axis=-1)
-    return blocks[..., round(quantile * (_BLOCK * _BLOCK - 1))].copy()
+    return blocks[..., round(quantile * (block * block - 1))].copy()
 
 
 def _spread_out(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    full = cv2.resize(grid, None, fx=2 * _BLOCK, fy=2 * _BLOCK, interpolation=cv2.INTER_LINEAR)
-    return full[: shape[0], : shape[1]]
+    return cv2.resize(grid, None, fx=_BLOCK, fy=_BLOCK, interpolation=cv2.INTER_LINEAR)[: shape[0], : shape[1]]
 
 
 def _around(grid: np.ndarray) -> np.ndarray:
@@ -42,7 +43,19 @@ def _median_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ranked, chosen.sum(axis=-1, keepdims=True) // 2, axis=-1)[..., 0]
 
 
-def _block_levels_and_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _band_pass(plane: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's median, and the typical size of its detail at the scale of a few pixels."""
+    smooth = cv2.GaussianBlur(plane, (5, 5), 0.8)
+    band = cv2.absdiff(smooth, cv2.GaussianBlur(plane, (9, 9), 1.6))
+    return _block_quantile(smooth, 0.5, block), _block_quantile(band, _NOISE_QUANTILE, block)
+
+
+def _levels_and_fine_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    levels, detail = _band_pass(plane, _BLOCK)
+    return levels, detail / _WHITE_NOISE_RESPONSE
+
+
+def _levels_and_coarse_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each block's median, and its noise at about a cell's scale.
 
     Interpolation and compression lower that noise a little, and the noise between neighbouring
@@ -51,13 +64,12 @@ def _block_levels_and_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     if any(size % 2 for size in plane.shape):
         plane = np.pad(plane, [(0, size % 2) for size in plane.shape], "edge")
     half = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    smooth = cv2.GaussianBlur(half, (5, 5), 0.8)
-    band = cv2.absdiff(smooth, cv2.GaussianBlur(half, (9, 9), 1.6))
-    coarse = _block_quantile(band, _NOISE_QUANTILE) / _WHITE_NOISE_RESPONSE
+    levels, detail = _band_pass(half, _BLOCK // 2)
+    coarse = detail / _WHITE_NOISE_RESPONSE_AT_HALF
     rows = plane[::2] - plane[1::2]
     fine = _block_quantile(np.abs(rows[:, ::2] - rows[:, 1::2]), 0.75) / 2.3  # also 1 for white noise of deviation 1
     ratio = np.clip(coarse / np.maximum(fine, coarse / 4 + 1e-30), 0.5, 4)
-    return _block_quantile(smooth, 0.5), coarse * ratio**_SMOOTHING_POWER
+    return levels, coarse * ratio**_SMOOTHING_POWER
 
 
 def grey_step(plane: np.ndarray) -> float:
@@ -67,13 +79,14 @@ def grey_step(plane: np.ndarray) -> float:
     return float(steps.min()) if steps.size > 1 else 0.0
 
 
-def contrast(plane: np.ndarray, *, step: float = 0.0) -> np.ndarray:
+def contrast(plane: np.ndarray, *, step: float = 0.0, fine: bool = False) -> np.ndarray:
     """Turn a float32 working image (Y, X) into (pixel - background) / noise, in place.
 
     `step` is the source's `grey_step`: rounding to grey values is the least noise there can be.
+    `fine` takes the noise without the tissue's texture, which would flatten faint signals within a cell.
     """
     plane -= (offset := float(plane[::8, ::8].min()))  # a camera's offset would use up float32's digits
-    levels, noises = map(_around, _block_levels_and_noises(plane))
+    levels, noises = map(_around, (_levels_and_fine_noises if fine else _levels_and_coarse_noises)(plane))
     tissue = noises >= _GLASS * np.sort(noises, axis=-1)[..., int(0.8 * noises.shape[-1]), None]
     background, noise = _median_where(levels, tissue), _median_where(noises, tissue)
     plane -= _spread_out(background, plane.shape)

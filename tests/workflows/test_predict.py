@@ -1,3 +1,5 @@
+import zipfile
+
 import cv2
 import numpy as np
 import pytest
@@ -159,3 +161,11 @@ def test_threshold_takes_the_brightest_share(tmp_path):
     assert deepflash_ij.threshold(plane * 0).count == 0
     tifffile.imwrite(tmp_path / "expert.tif", (plane == 1000).astype(np.uint8))
     assert deepflash_ij.threshold(plane, sizes_from=tmp_path).cells.area_px.tolist() == [1]
+
+
+def test_seventy_thousand_cells(tmp_path):
+    plane = np.tile(np.pad(np.full((2, 2), 200, np.uint8), (0, 2)), (265, 265))
+    results = deepflash_ij.threshold(plane, top_percent=25, min_area=4, labels=True, out=tmp_path)
+    with zipfile.ZipFile(tmp_path / "rois/image-1.zip") as archive:
+        assert len(archive.namelist()) == results.count == len(results.cells) == 265**2
+    assert tifffile.imread(tmp_path / "labels/image-1.tif").max() == 265**2
