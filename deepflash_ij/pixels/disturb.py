@@ -23,9 +23,10 @@ def add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator,
         dirt *= 10 ** rng.uniform(0.5, 1.7) * rng.lognormal(0, 0.4, dirt.shape)
         crop += cv2.GaussianBlur(dirt, (0, 0), rng.uniform(0.6, 1.2))[..., None]
     elif kind > 2:
-        relief = sum(
+        octaves = [
             cv2.resize(rng.normal(size=(n, n)), dirt.shape, interpolation=cv2.INTER_CUBIC) / n for n in (3, 7, 16)
-        )
+        ]
+        relief = np.sum(octaves, axis=0)
         patches, sizes = cv2.connectedComponentsWithStats((relief > np.quantile(relief, 0.75)).view(np.uint8))[1:3]
         blotch = (patches > 0) & (sizes[patches, cv2.CC_STAT_AREA] > 200)
         target[blotch, ANNOTATED] *= target[blotch, VOTES] == 0
