@@ -4,6 +4,9 @@ import atexit
 import json
 import logging
 import os
+import re
+import shutil
+import subprocess
 import tempfile
 import threading
 from contextlib import suppress
@@ -20,6 +23,7 @@ from deepflash_ij.fiji.folders import FIJI_VARIABLE, find_fiji
 IMAGEJ = "net.imagej:ij:1.54p"
 
 _JAR = "{1}-{2}.jar".format(*IMAGEJ.split(":"))
+_OLDEST_JAVA, _JAVA_TO_FETCH = 11, "21"
 _OPTIONS = (
     "-Xrs",  # leave Ctrl-C and SIGTERM to Python
     "-Djava.awt.headless=true",
@@ -28,16 +32,31 @@ _OPTIONS = (
     "-Xms48m",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
+    "-XX:+IgnoreUnrecognizedVMOptions",  # for the next, which Java 24 needs to stay quiet and Java 11 does not know
+    "--enable-native-access=ALL-UNNAMED",
 )
 _log = logging.getLogger(__name__)
 _starting = threading.Lock()
 _way = ""
 
 
+def _installed_java_version() -> int:
+    """The major version of the Java in JAVA_HOME or on the path; 0 if there is none."""
+    home = os.environ.get("JAVA_HOME")
+    program = (home and shutil.which("java", path=Path(home, "bin"))) or shutil.which("java")
+    said = subprocess.run([program, "-version"], capture_output=True, check=False).stderr if program else b""
+    number = re.search(rb'version "(\d+)', said)
+    return int(number[1]) if number else 0
+
+
 def _java_wanted() -> None:
+    """We check the version ourselves: scyjava cannot read conda-forge's ('25.0.2-internal'), and would download a Java."""
     import scyjava
 
-    scyjava.config.set_java_constraints(fetch="auto", version="11+")
+    if _installed_java_version() >= _OLDEST_JAVA:
+        scyjava.config.set_java_constraints(fetch="never", version="")
+    else:
+        scyjava.config.set_java_constraints(fetch="always", version=_JAVA_TO_FETCH)
 
 
 def _named_fiji(folder: str) -> Path:

@@ -5,10 +5,12 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import deepflash_ij
+from deepflash_ij.fiji.jvm import java
 from deepflash_ij.library.store import read_model
 from tests.making import rows, write_field
 
@@ -95,6 +97,21 @@ def test_later_runs_work_offline(tmp_path, offline):
     write_field(tmp_path / "a.tif")
     assert run("threshold", tmp_path / "a.tif", "--out", tmp_path / "first", DEEPFLASH_IJ_FIJI="").returncode == 0
     assert run("threshold", tmp_path / "a.tif", "--out", tmp_path / "second", **offline).returncode == 0
+
+
+@posix_only
+def test_a_java_with_conda_forges_kind_of_version_is_used(tmp_path, offline):
+    write_field(tmp_path / "a.tif")
+    real = Path(str(java("java.lang.System").getProperty("java.home")))
+    (home := tmp_path / "java").mkdir()
+    (home / "lib").symlink_to(real / "lib")
+    (home / "bin").mkdir()
+    (home / "bin/java").write_text("#!/bin/sh\necho 'openjdk version \"25.0.2-internal\"' >&2\n")
+    (home / "bin/java").chmod(0o755)
+    assert run("threshold", tmp_path / "a.tif", "--out", tmp_path / "first", DEEPFLASH_IJ_FIJI="").returncode == 0
+    assert (
+        run("threshold", tmp_path / "a.tif", "--out", tmp_path / "out", JAVA_HOME=str(home), **offline).returncode == 0
+    )
 
 
 def stopped(arguments, when, how):
