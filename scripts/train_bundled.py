@@ -14,29 +14,28 @@ from deepflash_ij.library.store import SUFFIX, save_model
 from deepflash_ij.workflows.fitting import SegmenterModel, fit_segmenter
 from scripts.public_data import CFOS_LABS, CREDIT, hippocampus, other_lab
 
-STEPS = 9000
 _FIELDS = "24 confocal fields of mouse hippocampus, each outlined by five experts"
 
 
-def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = STEPS) -> SegmenterModel:
+def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = 9000) -> SegmenterModel:
     annotated = hippocampus(data, "cFOS").annotated()
     annotated += [each for lab in labs for each in other_lab(data, lab).annotated()]
     with shown() as progress:
         return fit_segmenter(annotated, FitOptions(cells="nuclei", augment="wide", steps=steps), progress=progress)
 
 
-def train_pv(data: Path, *, steps: int = STEPS) -> SegmenterModel:
+def train_pv(data: Path) -> SegmenterModel:
     with shown() as progress:
-        options = FitOptions(cells="somata", augment="wide", steps=steps)
+        options = FitOptions(cells="somata", augment="wide", steps=7000)
         return fit_segmenter(hippocampus(data, "PV").annotated(), options, progress=progress)
 
 
-def main(data: Path, name: Literal["cfos", "pv"], /, *, steps: int = STEPS) -> None:
+def main(data: Path, name: Literal["cfos", "pv"], /) -> None:
     if name == "cfos":
-        model = train_cfos(data, steps=steps)
+        model = train_cfos(data)
         source = f"{_FIELDS}, and three fields each of amygdala, cortex and thalamus from other labs (four experts)"
     else:
-        model, source = train_pv(data, steps=steps), _FIELDS
+        model, source = train_pv(data), _FIELDS
     card = model.card.model_copy(update={"data": source, "credit": CREDIT})
     save_model(replace(model, card=card), BUNDLED / f"{name}{SUFFIX}")
 

@@ -50,7 +50,7 @@ def _installed_java_version() -> int:
 
 
 def _java_wanted() -> None:
-    """We check the version ourselves: scyjava cannot read conda-forge's ('25.0.2-internal'), and would download a Java."""
+    """scyjava cannot read a version like conda-forge's '25.0.2-internal', and would download another Java."""
     import scyjava
 
     if _installed_java_version() >= _OLDEST_JAVA:

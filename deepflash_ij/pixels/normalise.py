@@ -15,10 +15,11 @@ _WHITE_NOISE_RESPONSE = 0.107  # that quantile of the band-pass, for white noise
 _WHITE_NOISE_RESPONSE_AT_HALF = 0.054
 _SMOOTHING_POWER = 0.1
 _GLASS = 0.45  # blocks this much quieter than the neighbourhood's lively ones hold no tissue
+_DEBRIS = 100  # a block with detail this far over its noise is blinded, and is passed over as glass is
 _LIMIT = 200.0
 
 
-def _block_quantile(plane: np.ndarray, quantile: float, block: int = _BLOCK // 2) -> np.ndarray:
+def _block_quantile(plane: np.ndarray, quantile: float | tuple[float, ...], block: int = _BLOCK // 2) -> np.ndarray:
     """`block` defaults to that of a plane at half the working resolution."""
     padding = [(0, -size % block) for size in plane.shape]
     if any(after for _, after in padding):
@@ -26,7 +27,7 @@ def _block_quantile(plane: np.ndarray, quantile: float, block: int = _BLOCK // 2
     rows, columns = plane.shape[0] // block, plane.shape[1] // block
     blocks = plane.reshape(rows, block, columns, block).swapaxes(1, 2).copy().reshape(rows, columns, -1)
     blocks.sort(axis=-1)
-    return blocks[..., round(quantile * (block * block - 1))].copy()
+    return blocks.take(np.rint(np.multiply(quantile, block * block - 1)).astype(int), axis=-1)
 
 
 def _spread_out(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -47,7 +48,8 @@ def _band_pass(plane: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
     """Each block's median, and the typical size of its detail at the scale of a few pixels."""
     smooth = cv2.GaussianBlur(plane, (5, 5), 0.8)
     band = cv2.absdiff(smooth, cv2.GaussianBlur(plane, (9, 9), 1.6))
-    return _block_quantile(smooth, 0.5, block), _block_quantile(band, _NOISE_QUANTILE, block)
+    typical, high = np.moveaxis(_block_quantile(band, (_NOISE_QUANTILE, 0.9), block), -1, 0)
+    return _block_quantile(smooth, 0.5, block), np.where(high > _DEBRIS * typical, 0, typical)
 
 
 def _levels_and_fine_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from deepflash_ij.pixels.resample import resize
 
+_FIBRE_SIDE = 1024
 _BLOB = 0.8  # over or under its surroundings, in the network's input: about twice the noise
 
 
@@ -30,6 +31,20 @@ def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:
     near_cells = cv2.dilate(resize(votes, height, width), None) > 60
     counts = (np.count_nonzero(mask) / small.size for mask in (bright, small < -_BLOB, bright & ~near_cells))
     return Blobs(*counts)
+
+
+def fibre_share(inputs: np.ndarray) -> float:
+    """How many of the sharpest bright features are lines and not spots: about 0.25 among nuclei, 0.5 among neurites.
+
+    A line curves down in one direction only, so one eigenvalue of the Hessian is small beside the other.
+    """
+    top, left = (max(0, (size - _FIBRE_SIDE) // 2) for size in inputs.shape)
+    smooth = cv2.GaussianBlur(inputs[top : top + _FIBRE_SIDE, left : left + _FIBRE_SIDE], (5, 5), 1)
+    xx, yy, xy = (cv2.Sobel(smooth, -1, *order, ksize=1)[::2, ::2] for order in ((2, 0), (0, 2), (1, 1)))
+    mean, spread = -(xx + yy).ravel() / 2, cv2.magnitude((xx - yy) / 2, xy / 4).ravel()
+    across = mean + spread
+    sharpest = np.argpartition(across, -max(1, across.size // 170))[-max(1, across.size // 170) :]
+    return float(np.mean(np.abs(mean[sharpest] - spread[sharpest]) < across[sharpest] / 4))
 
 
 def sure_share(votes: np.ndarray) -> float:

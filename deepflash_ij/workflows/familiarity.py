@@ -16,14 +16,16 @@ from deepflash_ij.core.image import Image
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.rois import RoiSet
 from deepflash_ij.pixels.layers import VOTES
-from deepflash_ij.pixels.traits import Blobs, blobs, saturated_pixels, sure_share
+from deepflash_ij.pixels.traits import Blobs, blobs, fibre_share, saturated_pixels, sure_share
 from deepflash_ij.workflows.segmenter import Maps, Segmenter
 
 _FEWEST_CELLS = 5  # fewer say nothing about an image
+_FEWEST_PIXELS_FOR_TEXTURE = 300**2
 _FAR_MORE = 2.5
+_FAR_MORE_IF_INVERTED = 5  # holes in the tissue pass for a few inverted cells
 _OTHER_SCALES = (2.0, 4.0, 0.5, 0.33)
 _PROBE_SIDE = 512  # working pixels
-_FAR_IF_UNCALIBRATED = 1.6
+_FAR_IF_UNCALIBRATED = 1.45
 _FAR_IF_CALIBRATED = 1.35  # beyond the training images' range
 
 
@@ -36,6 +38,8 @@ class _Look:
 def _look(plane: np.ndarray, maps: Maps, rois: RoiSet) -> _Look:
     found = blobs(maps.prepared.inputs[..., 0], maps.layers[VOTES])
     traits = {"stray_signal": found.stray}
+    if maps.layers[VOTES].size >= _FEWEST_PIXELS_FOR_TEXTURE and found.bright > 1e-3:
+        traits["fibres"] = fibre_share(maps.prepared.inputs[..., 0])
     if len(rois) >= _FEWEST_CELLS:
         areas = sorted(roi.area_px for roi in rois)
         traits["cell_diameter_px"] = diameter(areas[len(areas) // 2] * maps.aspect) / maps.magnification
@@ -50,7 +54,7 @@ def typical_traits(segmenter: Segmenter, images: Sequence[Image]) -> dict[str, t
     for image in images[:: math.ceil(len(images) / 48)]:
         maps = segmenter.maps(image, image.planes)
         for name, value in _look(image.planes[0], maps, segmenter.rois(maps)).traits.items():
-            values.setdefault(name, []).append(round(value, 5))
+            values.setdefault(name, []).append(round(float(value), 5))
     return {name: (min(each), max(each)) for name, each in values.items()}
 
 
@@ -76,7 +80,11 @@ def _does_far_better(
     )
     sure = sure_share(other.layers[VOTES])
     enough = sure * other.layers[VOTES].size > 0.3 * _FEWEST_CELLS * (card.cell_diameter_px / card.step) ** 2
-    return sure if enough and sure > _FAR_MORE * sure_share(middle(maps.layers)[VOTES]) else 0.0
+    return (
+        sure
+        if enough and sure > (_FAR_MORE_IF_INVERTED if invert else _FAR_MORE) * sure_share(middle(maps.layers)[VOTES])
+        else 0.0
+    )
 
 
 def _size_ratio(segmenter: Segmenter, image: Image, planes: np.ndarray, maps: Maps, look: _Look, *, odd: bool) -> float:
@@ -118,6 +126,8 @@ def flags(segmenter: Segmenter, image: Image, channels: Sequence[int], maps: Map
         len(rois) + 1
     )
     odd = exceeds("stray_signal", 1.5, 1e-3) or unsure
+    fewest, most = card.typical.get("fibres", (0, 1))
+    odd = odd or not fewest - 0.1 <= look.traits.get("fibres", most) <= most + 0.05
     ratio = _size_ratio(segmenter, image, planes, maps, look, odd=odd)
     seems = (
         f"cells seem about {max(ratio, 1 / ratio):.1f} times {'wider' if ratio > 1 else 'narrower'} than the model's"

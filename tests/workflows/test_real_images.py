@@ -103,3 +103,15 @@ def test_a_short_training_finds_the_cells_of_another_mouse(data, tmp_path, cli):
     )
     assert cli("predict", *files[19:], "--model", tmp_path / "model", "--out", tmp_path / "out")[0] == 0
     assert yardstick(data, tmp_path / "out/rois", tmp_path, [file.stem for file in files[19:]]) > 0.77
+
+
+@pytest.mark.parametrize(("model", "own"), [("cfos", 0), ("pv", 1)])
+def test_the_wrong_channel_is_mostly_noticed_without_its_name(data, model, own):
+    stacks = [tifffile.imread(file) for file in sorted(data.glob("hippocampus/images/*.tif"))[1::2]]
+    right, wrong = (
+        deepflash_ij.predict([stack[channel] for stack in stacks], model, pixel_size=PIXEL_SIZE_UM).images["flags"]
+        != ""
+        for channel in (own, 1 - own)
+    )
+    assert not right.any()
+    assert wrong.mean() >= 0.75
