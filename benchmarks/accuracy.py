@@ -87,7 +87,7 @@ def _f1(evidence: Any) -> float:
 
 
 @app.command
-def labs(data: Path, work: Path, /, *, steps: int = 5000, adapt: bool = True) -> None:
+def labs(data: Path, work: Path, /, *, steps: int = 4000, adapt: bool = True) -> None:
     """Leave one cFOS lab out. Then adapt that model on two of the lab's images, and judge it on the third."""
     unseen, adapted = [], []
     for lab in CFOS_LABS:

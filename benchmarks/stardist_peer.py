@@ -24,11 +24,11 @@ def _model(**settings: Any) -> Any:
 @app.command
 def network(images: list[Path], /) -> None:
     """Print the median seconds for normalisation and network on each image's first channel."""
-    model, seconds = _model(), []
+    keras_model, seconds = _model().keras_model, []  # called directly, which is faster than StarDist2D.predict
     for path in images:
         plane = tifffile.imread(path, key=0)
         began = time.perf_counter()
-        model.predict(normalize(plane, 1, 99.8))
+        keras_model.predict_on_batch(normalize(plane, 1, 99.8)[None, ..., None])
         seconds.append(time.perf_counter() - began)
     print(np.median(seconds))
 

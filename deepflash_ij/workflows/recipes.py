@@ -16,8 +16,8 @@ from deepflash_ij.workflows.lessons import Lesson
 
 _NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
 _NUCLEUS_STEPS, _SOMA_STEPS = 4000, 5500
-_ADAPTING_STEPS = 800
-_STEPS_PER_MINUTE = 1200  # what two cores manage with time to spare
+_ADAPTING_STEPS = 1200
+_STEPS_PER_MINUTE = 1600  # what two cores manage with time to spare
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         if lesson.area.any()
     ]
     adapting = options.start_from is not None
-    timed = max(50, round(options.minutes * _STEPS_PER_MINUTE) - 300) if options.minutes else None
+    timed = max(50, round(options.minutes * _STEPS_PER_MINUTE) - 450) if options.minutes else None
     smallest = min(0.25 * median, float(np.percentile(areas, 2)))
     return Recipe(
         architecture=Architecture(),
