@@ -4,6 +4,7 @@ Models and predictions are kept under WORK, so an interrupted experiment goes on
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -108,6 +109,26 @@ def gaba(data: Path, work: Path, /) -> None:
     data_set = other_lab(data, "wue2")
     rois = _cross_validate(data_set, _by_image(data_set), work / "gaba", start_from="pv")
     judge(data_set, rois, "GABA, adapted from pv on two images")
+
+
+@app.command
+def paper(data: Path, work: Path, /, *, steps: int = 300) -> None:
+    """The paper's method, shortened: on the 256² piece of each field that holds most cells, without the last mouse."""
+    whole, held_out = hippocampus(data, "cFOS"), list(mice(data).values())[-1]
+    pieces, masks = [], []
+    for each in whole.annotated([image for image in whole.images if image not in held_out]):
+        labels = np.stack([rois.to_labels(each.image.shape) for rois in each.rois.values()]) > 0
+        boxes = [np.s_[..., y : y + 256, x : x + 256] for y in range(0, 769, 64) for x in range(0, 769, 64)]
+        box = max(boxes, key=lambda box: labels[box].sum())
+        pieces.append(each.image.planes[0][box])
+        masks.append(labels[box])
+    model = work / "paper" / "model"
+    if not _finished(model):
+        coders = [list(own) for own in zip(*masks, strict=True)]
+        deepflash_ij.train(pieces, coders, out=model, preset="paper", steps=steps)
+    _predict(whole, held_out, model, work / "paper" / "rois")
+    seconds = read_model(model).card.training.seconds
+    judge(replace(whole, images=held_out), work / "paper" / "rois", f"The paper's method after {seconds:.0f} s")
 
 
 @app.command

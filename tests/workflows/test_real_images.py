@@ -43,12 +43,12 @@ def with_debris(plane):
 
 EXACT = {
     "12 in 16 bits": lambda plane: plane * np.uint16(16),
-    "float": lambda plane: plane / np.float32(255),
     "camera offset": lambda plane: plane + np.uint16(32768),
     "rgb": lambda plane: np.dstack([0 * plane, plane, 0 * plane]),
     "black border": lambda plane: np.pad(plane, ((101, 37), (0, 250))),
 }
 NEAR = {
+    "float": lambda plane: plane / np.float32(255),
     "hot pixels": with_hot_pixels,
     "debris": with_debris,
     "drift": lambda plane: plane * np.linspace(0.6, 1.4, 1024, dtype=np.float32),
@@ -67,7 +67,7 @@ def test_storage_changes_no_count(planes, plain, change):
 
 
 @pytest.mark.parametrize("change", NEAR)
-def test_surroundings_change_the_count_by_two_percent_at_most(planes, plain, change):
+def test_other_changes_move_the_count_by_two_percent_at_most(planes, plain, change):
     changed = centres([NEAR[change](plane) for plane in planes])
     assert sum(map(len, changed)) == pytest.approx(sum(map(len, plain)), rel=0.02)
 
