@@ -64,7 +64,7 @@ def peer(data: Path, /, *, repeats: int = 5) -> None:
 
 
 @app.command
-def batch(data: Path, /, *, sizes: tuple[int, ...] = (24, 240, 960)) -> None:
+def batch(data: Path, /, *, sizes: tuple[int, ...] = (24, 480)) -> None:
     """Time and memory of ever longer batches."""
     images = sorted(data.resolve().glob("hippocampus/images/*.tif"))
     for size in sizes:
