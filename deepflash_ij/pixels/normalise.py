@@ -19,8 +19,7 @@ _DEBRIS = 100  # a block with detail this far over its noise is blinded, and is 
 _LIMIT = 200.0
 
 
-def _block_quantile(plane: np.ndarray, quantile: float | tuple[float, ...], block: int = _BLOCK // 2) -> np.ndarray:
-    """`block` defaults to that of a plane at half the working resolution."""
+def _block_quantile(plane: np.ndarray, quantile: float | tuple[float, ...], block: int) -> np.ndarray:
     padding = [(0, -size % block) for size in plane.shape]
     if any(after for _, after in padding):
         plane = np.pad(plane, padding, mode="symmetric")
@@ -69,7 +68,8 @@ def _levels_and_coarse_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray
     levels, detail = _band_pass(half, _BLOCK // 2)
     coarse = detail / _WHITE_NOISE_RESPONSE_AT_HALF
     rows = plane[::2] - plane[1::2]
-    fine = _block_quantile(np.abs(rows[:, ::2] - rows[:, 1::2]), 0.75) / 2.3  # also 1 for white noise of deviation 1
+    diagonals = np.abs(rows[:, ::2] - rows[:, 1::2])
+    fine = _block_quantile(diagonals, 0.75, _BLOCK // 2) / 2.3  # also 1 for white noise of deviation 1
     ratio = np.clip(coarse / np.maximum(fine, coarse / 4 + 1e-30), 0.5, 4)
     return levels, coarse * ratio**_SMOOTHING_POWER
 

@@ -106,17 +106,15 @@ def _size_ratio(segmenter: Segmenter, image: Image, planes: np.ndarray, maps: Ma
 def flags(segmenter: Segmenter, image: Image, channels: Sequence[int], maps: Maps, rois: RoiSet) -> dict[str, str]:
     """A name and a sentence for each reason to distrust the count. Cells of unknown and wrong size are an error."""
     card = segmenter.card
+    if (expected := image.channels_named(card.channels[0])) and channels[0] not in expected:
+        counted = image.channel_label(channels[0])
+        return {"wrong_channel": f"The model is for {card.channels[0]}, and channel {counted} was counted."}
     planes = image.select(channels)
     look, found = _look(planes[0], maps, rois), {}
 
     def exceeds(trait: str, factor: float, least: float) -> bool:
         return trait in card.typical and look.traits.get(trait, 0) > max(factor * card.typical[trait][1], least)
 
-    if (expected := image.channels_named(card.channels[0])) and channels[0] not in expected:
-        found["wrong_channel"] = (
-            f"The model is for {card.channels[0]}, and channel {image.channel_label(channels[0])} was counted."
-        )
-        return found
     if look.blobs.dark > max(1.5 * look.blobs.bright, 1e-3) and _does_far_better(segmenter, planes, maps, invert=True):
         return {"inverted": "The cells seem darker than their background. Invert the image (Edit > Invert)."}
     if exceeds("saturation", 2, 0.25):

@@ -25,6 +25,11 @@ class Maps:
     aspect: float = 1.0
     uncertainty: np.ndarray | None = None
 
+    @property
+    def area_scale(self) -> float:
+        """How many of this image's pixels cover one of the model's."""
+        return self.magnification**2 / self.aspect
+
 
 class Segmenter:
     def __init__(self, model: Model[SegmenterCard], *, device: Device = "cpu", threads: int = 1) -> None:
@@ -46,5 +51,5 @@ class Segmenter:
     def rois(self, maps: Maps, decision: Decision | None = None) -> RoiSet:
         decision = decision or self.card.decision
         candidates = atlases(maps.layers, maps.prepared.grid, decision)
-        scale = maps.magnification**2 / maps.aspect
+        scale = maps.area_scale
         return cells(candidates, min_area_px=decision.min_area_px * scale, max_area_px=decision.max_area_px * scale)

@@ -35,7 +35,7 @@ def _candidates(segmenter: Segmenter, held_out: Sequence[HeldOut], outline: floa
         if each.area is not None:
             rois = rois.only(roi for roi, inside in zip(rois, centred_in(rois, each.area), strict=True) if inside)
         hits = set(match(rois.to_labels(each.truth.shape), each.truth).a.tolist())
-        scale = each.maps.magnification**2 / each.maps.aspect
+        scale = each.maps.area_scale
         rows += [(roi.confidence, roi.area_px / scale, label in hits) for label, roi in enumerate(rois, 1)]
     return np.array(rows, float).reshape(-1, 3).T
 
