@@ -41,7 +41,10 @@ def _flipped(image: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @app.command
 def mouse(data: Path, work: Path, animal: str, /, *, minutes: float = 15) -> None:
-    """Train on the other mice's cFOS consensus for this long, and judge on this mouse."""
+    """Train on the other mice's cFOS consensus, and judge on this mouse.
+
+    It gets the processor time of two cores over `minutes`, however busy the machine is.
+    """
     from dataclasses import replace
 
     import keras
@@ -61,10 +64,10 @@ def mouse(data: Path, work: Path, animal: str, /, *, minutes: float = 15) -> Non
     )
     model = _model()
     model.prepare_for_training()
-    deadline = time.monotonic() + 60 * minutes
+    deadline = time.process_time() + 2 * 60 * minutes
 
     def stop_in_time(*_: Any) -> None:
-        model.keras_model.stop_training = time.monotonic() > deadline
+        model.keras_model.stop_training = time.process_time() > deadline
 
     model.callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_end=stop_in_time))
     model.train(*trained, validation_data=tuned, augmenter=_flipped)
