@@ -66,7 +66,7 @@ def mouse(data: Path, work: Path, animal: str, /, *, minutes: float = 15) -> Non
     model.prepare_for_training()
     deadline = time.process_time() + 2 * 60 * minutes
 
-    def stop_in_time(*_: Any) -> None:
+    def stop_in_time(batch: int, logs: Any) -> None:
         model.keras_model.stop_training = time.process_time() > deadline
 
     model.callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_end=stop_in_time))
