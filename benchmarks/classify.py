@@ -1,9 +1,8 @@
 """The figures of docs/classify.md.
 
-    python benchmarks/classify.py real|pv|shuffled|paper|simulated|speed FOLDER
+    python -m benchmarks.classify real|pv|shuffled|paper|simulated FOLDER
 
-FOLDER receives inputs, models and reports. The first four need the public data in DEEPFLASH_IJ_DATA, and
-`speed` needs the model that `simulated` left in FOLDER.
+FOLDER receives inputs, models and reports. The first four need the public data in DEEPFLASH_IJ_DATA.
 """
 
 import os
@@ -22,7 +21,7 @@ from sklearn.metrics import roc_auc_score
 
 import deepflash_ij
 from deepflash_ij.agreement.consensus import at_least, vote_share
-from deepflash_ij.fiji.rois import trace
+from deepflash_ij.fiji.rois import regroup, trace
 from deepflash_ij.io.tiff import write_tiff
 from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM
 from deepflash_ij.pixels.simulate_neurons import CHANNELS, simulate_neurons
@@ -75,15 +74,16 @@ def pv_alone(out: Path) -> None:
 
 
 def write_neurons(folder: Path, *, images: int, seed: int, **sizes: Any) -> np.ndarray:
-    """Writes images/, cells/, pos/ and neg/. Returns whether each cell is positive."""
+    """Writes images/, pos/, neg/, and cells/ with the groups 1 and 2. Returns whether each cell is positive."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
     rng, positive = np.random.default_rng(seed), []
     for number in range(images):
         neurons = simulate_neurons(rng, **sizes)
         write_tiff(folder / f"images/{number:02d}.tif", neurons.planes, pixel_size_um=PIXEL_SIZE_UM, channels=CHANNELS)
         cells = trace(neurons.labels)
+        grouped = [regroup(r, group=2 - int(p), colour="#ffff00") for r, p in zip(cells, neurons.positive, strict=True)]
         for name, keep in {"cells": neurons.positive | True, "pos": neurons.positive, "neg": ~neurons.positive}.items():
-            deepflash_ij.write_rois(cells.only(np.array(cells.rois)[keep]), folder / name / f"{number:02d}.zip")
+            deepflash_ij.write_rois(cells.only(np.array(grouped)[keep]), folder / name / f"{number:02d}.zip")
         positive.append(neurons.positive)
     return np.concatenate(positive)
 
@@ -102,14 +102,6 @@ def simulated(folder: Path) -> None:
     print(pd.DataFrame({"p": p, "positive": positive}).groupby(p.mul(5).clip(0, 4).astype(int)).agg(["mean", "size"]))
 
 
-def speed(folder: Path) -> None:
-    """From image files and ROI zips to classed zips, tables and the report, once Java has started."""
-    cells = len(write_neurons(dense := folder / "dense", images=20, seed=3, cells=700, shape=(1024, 1024)))
-    with timed(f"{cells:,} cells in 20 images"):
-        out = dense / f"classed-{time.time_ns()}"
-        deepflash_ij.classify_predict(dense / "images", dense / "cells", model=folder / "neurons", out=out)
-
-
 if __name__ == "__main__":
     what, where = sys.argv[1], Path(sys.argv[2])
     {
@@ -118,5 +110,4 @@ if __name__ == "__main__":
         "shuffled": lambda: hippocampus(where / "shuffled", shuffled=True, subsets="none"),
         "paper": lambda: hippocampus(where / "paper", preset="paper", subsets="none", steps=1000),
         "simulated": lambda: simulated(where),
-        "speed": lambda: speed(where),
     }[what]()
