@@ -12,10 +12,10 @@ from deepflash_ij.batch.records import Outcome, Record, failure, stamp
 from deepflash_ij.core.errors import DeepflashError, ModelError, SetupError, first_line
 from deepflash_ij.core.options.base import BatchOptions
 from deepflash_ij.core.progress import Progress
+from deepflash_ij.core.scratch import LARGE_BYTES
 from deepflash_ij.io.sources import STATE_FOLDER, Source
 
 _log = logging.getLogger(__name__)
-_LARGE_FILE_BYTES = 48 * 2**20
 
 
 class Job(Protocol):
@@ -73,7 +73,7 @@ def perform(job: Job, task: Task) -> None:
 
 
 def _is_large(source: Source) -> bool:
-    return bool(source.path and source.path.is_file() and source.path.stat().st_size > _LARGE_FILE_BYTES)
+    return bool(source.path and source.path.is_file() and source.path.stat().st_size > LARGE_BYTES)
 
 
 def _in_threads(job: Job, tasks: Sequence[Task], cores: int) -> Iterator[None]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deepflash_ij.core.errors import InputError
+from deepflash_ij.core.scratch import bands, zeros
 
 if TYPE_CHECKING:
     import xarray
@@ -21,7 +22,10 @@ def plain_name(name: str) -> str:
 
 def fingerprint(plane: np.ndarray) -> str:
     """SHA-256 of a plane's pixels, which survives renaming and saving in another format."""
-    return hashlib.sha256(np.ascontiguousarray(plane).data).hexdigest()
+    digest = hashlib.sha256()
+    for rows in bands(plane.shape):
+        digest.update(np.ascontiguousarray(plane[rows]).data)
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,12 @@ class Image:
 
     def select(self, indices: Sequence[int]) -> np.ndarray:
         """These channels as (C, Y, X), without a copy if there is only one."""
-        return self.planes[list(indices)] if len(indices) > 1 else self.planes[indices[0]][None]
+        if len(indices) == 1:
+            return self.planes[indices[0]][None]
+        chosen = zeros((len(indices), *self.shape), self.planes.dtype)
+        for rows in bands(self.shape):
+            chosen[:, rows] = self.planes[list(indices), rows]
+        return chosen
 
     def channel_label(self, index: int) -> str:
         return self.channels[index] or str(index + 1)

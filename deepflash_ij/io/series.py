@@ -9,6 +9,7 @@ import numpy as np
 from deepflash_ij.core.errors import InputError
 from deepflash_ij.core.image import Image
 from deepflash_ij.core.options.base import ReadOptions
+from deepflash_ij.core.scratch import bands, by_bands, zeros
 
 _MICRONS = {
     **dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "\\u03bcm", "micron", "micrometer", "micrometre"), 1.0),
@@ -79,13 +80,27 @@ def _named_axes(name: str, series: Series, options: ReadOptions) -> tuple[np.nda
     return series.pixels.reshape([size for _, size in kept]), axes
 
 
+def _projected(stack: np.ndarray) -> np.ndarray:
+    """The maximum of (Z, C, S, Y, X) over Z and S, in native byte order and without booleans."""
+    dtype = np.dtype(np.uint8) if stack.dtype == bool else stack.dtype.newbyteorder("=")
+    if stack.shape[0] == stack.shape[2] == 1 and stack.dtype == dtype and stack.flags.c_contiguous:
+        return stack[0, :, 0]
+    planes = zeros((stack.shape[1], *stack.shape[3:]), dtype)
+    for rows in bands((stack.shape[3], stack[:, :, :, 0].size)):
+        planes[:, rows] = np.fmax.reduce(stack[:, :, :, rows], axis=(0, 2))
+    return planes
+
+
 def _finite(planes: np.ndarray) -> np.ndarray:
-    """Native byte order, no booleans, and the plane's lowest value in place of 'not a number'."""
-    planes = planes.astype(np.uint8 if planes.dtype == bool else planes.dtype.newbyteorder("="), copy=False)
-    if planes.dtype.kind == "f" and not (valid := np.isfinite(planes)).all():
-        lowest = np.min(planes, axis=(1, 2), where=valid, initial=np.inf, keepdims=True)
-        planes = np.where(valid, planes, np.where(np.isfinite(lowest), lowest, 0))
-    return np.ascontiguousarray(planes)
+    """With the plane's lowest value in place of 'not a number'."""
+    if planes.dtype.kind != "f" or all(by_bands(plane, lambda band: np.isfinite(band).all()).all() for plane in planes):
+        return planes
+    mended = zeros(planes.shape, planes.dtype)
+    for plane, target in zip(planes, mended, strict=True):
+        lowest = by_bands(plane, lambda band: band.min(where=np.isfinite(band), initial=np.inf)).min()
+        for rows in bands(plane.shape):
+            target[rows] = np.where(np.isfinite(plane[rows]), plane[rows], lowest if np.isfinite(lowest) else 0)
+    return mended
 
 
 def frames(name: str, series: Series, options: ReadOptions) -> Iterator[Image]:
@@ -98,17 +113,16 @@ def frames(name: str, series: Series, options: ReadOptions) -> Iterator[Image]:
     width, height = series.pixel_width_um, series.pixel_height_um
     aspect = round(height / width, 3) if width and height and not options.pixel_size else 1.0
     for time, stack in enumerate(pixels, 1):
-        projected = stack[0] if slices == 1 else np.fmax.reduce(stack, axis=0)
         names = tuple(series.channels) if len(series.channels) == channels else ("",) * channels
         aliases: tuple[str, ...] = ()
         if samples < 3:  # a second sample is opacity
-            planes = projected[:, 0]
+            planes = _projected(stack[:, :, :1])
         elif channels > 1:
-            planes = projected[:, :3].max(axis=1)
-        elif (colour := _lone_colour(projected[0, :3], lossy=series.lossy)) is None:
-            planes, names = projected[0, :3], _COLOURS
+            planes = _projected(stack[:, :, :3])
+        elif (colour := _lone_colour(planes := _projected(stack[:, 0, :3, None]), lossy=series.lossy)) is None:
+            names = _COLOURS
         else:
-            planes, aliases = projected[:, colour], (_COLOURS[colour], str(colour + 1))
+            planes, aliases = planes[colour][None], (_COLOURS[colour], str(colour + 1))
         yield Image(
             name=name,
             planes=_finite(planes),

@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from deepflash_ij.core import scratch
 from deepflash_ij.core.errors import InputError
 from deepflash_ij.core.limits import check_image_size
 from deepflash_ij.io.series import Series, microns
 
 _Metadata = tuple[list[str], float | None, float | None]
+_BUFFER_BYTES = 8 * 2**20
 _JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
 
@@ -78,6 +80,29 @@ def _check_whole(path: Path, tiff: tifffile.TiffFile, series: Any) -> None:
         raise InputError(f"{path}: some planes or companion files are missing. Copy the whole data set.")
 
 
+def _pixels(tiff: tifffile.TiffFile, series: Any) -> np.ndarray:
+    """The full resolution. A large series is decoded one tile or strip after another."""
+    if series.nbytes <= scratch.LARGE_BYTES:
+        return series.asarray()
+    pixels = scratch.zeros(series.shape, series.dtype)
+    if series.dataoffset is not None:  # uncompressed and in one piece, as Fiji saves it
+        lines = pixels.reshape(-1, series.keyframe.imagewidth)
+        tiff.filehandle.seek(series.dataoffset)
+        for rows in scratch.bands(lines.shape):
+            tiff.filehandle.read_array(tiff.byteorder + pixels.dtype.char, lines[rows].size, out=lines[rows].ravel())
+        return pixels
+    for page, plane in zip(series.pages, pixels.reshape(-1, *series.keyframe.shaped), strict=True):
+        page.parent.filehandle.open()  # an OME companion file's is closed
+        for segment, (sample, z, y, x, _), shape in page.segments(buffersize=_BUFFER_BYTES):
+            place = plane[sample, z : z + shape[0], y : y + shape[1], x : x + shape[2]]
+            place[:] = series.keyframe.nodata if segment is None else segment[tuple(map(slice, place.shape))]
+            if x + shape[2] >= plane.shape[3]:
+                scratch.release()
+        if page.parent is not tiff:
+            page.parent.close()
+    return pixels
+
+
 def read_tiff(path: Path) -> Iterator[Series]:
     with tifffile.TiffFile(path) as tiff:
         indices = [i for i, series in enumerate(tiff.series) if i == 0 or not _is_picture_of_slide(series)]
@@ -93,7 +118,7 @@ def read_tiff(path: Path) -> Iterator[Series]:
                 axes = axes if opacity or "C" in axes else axes.replace("S", "C")
             names, width, height = _metadata(tiff, index)
             lossy = series.keyframe.compression in _JPEG
-            yield Series(series.asarray(), axes, names, width, height, number if len(indices) > 1 else 0, lossy)
+            yield Series(_pixels(tiff, series), axes, names, width, height, number if len(indices) > 1 else 0, lossy)
 
 
 def companions(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """From a scaled image of any size to the network's maps."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from deepflash_ij.core.model import Model, SegmenterCard
 from deepflash_ij.core.options.base import Device
+from deepflash_ij.core.scratch import release, zeros
 from deepflash_ij.nets.device import choose
 from deepflash_ij.nets.fit import load_weights
 from deepflash_ij.nets.lite import LiteNetwork, converted
-from deepflash_ij.pixels.tiles import tiles
+from deepflash_ij.pixels.tiles import cut, tiles
 
 _TILE = 768
-_GPU_TILE = 2048
+_GPU_TILE, _GPU_BATCH = 1024, 8
 _HALO_STRIDES = 6  # more than either network sees around a pixel
 
 
@@ -43,61 +45,64 @@ def _on_gpu(model: Model[SegmenterCard], where: str) -> Callable[[np.ndarray], n
     return run
 
 
+def _layers(output: np.ndarray) -> np.ndarray:
+    """Votes, outline and core. The paper's network has one map for the first two, and no cores to part clumps."""
+    return output if output.shape[-1] == 3 else output * np.float32([1, 1, 0])
+
+
 class Network:
     """A model's network, ready to run from any thread."""
 
     def __init__(self, model: Model[SegmenterCard], *, device: Device = "cpu", threads: int = 1) -> None:
         architecture = model.card.architecture
         self._stride = 2 ** (len(architecture.widths) - (architecture.name == "paper"))
-        self._rim = self._stride * (architecture.name == "compact")
+        self._rim = self._stride * (architecture.name == "compact")  # zeros beyond the image's edges, as in training
         where, self.device = ("cpu:0", "CPU") if device == "cpu" else choose(device)
         self._run: Callable[[np.ndarray], np.ndarray]
         if where == "cpu:0":
             key = hashlib.sha256(f"{architecture}{model.sha256}".encode()).hexdigest()
             self._run = LiteNetwork(converted(key, lambda: _probabilities(model)), threads=threads)
-            self.tile = _TILE
+            self.tile, self.batch = _TILE, 1
         else:
-            self._run, self.tile = _on_gpu(model, where), _GPU_TILE
+            self._run, self.tile, self.batch = _on_gpu(model, where), _GPU_TILE, _GPU_BATCH
 
-    def _tiled(self, inputs: np.ndarray) -> np.ndarray:
-        height, width = inputs.shape[:2]
-        maps = np.empty((3, height, width), np.uint8)
-        for window, own, place in tiles((height, width), self.tile, self._stride * _HALO_STRIDES, self._stride):
-            # Beyond the image's edges lies a rim of zeros, as in training.
-            before = [self._rim * (span.start == 0) for span in window]
-            after = [
-                -span.stop % self._stride + self._rim * (span.stop == size)
-                for span, size in zip(window, (height, width), strict=True)
+    def _over_flips(self, pieces: np.ndarray) -> np.ndarray:
+        """The mean maps over all eight flips and turns and, as a fourth, the standard deviation of the votes."""
+        seen = np.stack(
+            [
+                np.rot90(self._run(np.rot90(pieces[:, ::mirror], turns, (1, 2)).copy()), -turns, (1, 2))[:, ::mirror]
+                for turns in range(4)
+                for mirror in (1, -1)
             ]
-            piece = np.pad(inputs[window], [*zip(before, after, strict=True), (0, 0)])
-            output = cv2.convertScaleAbs(self._run(np.ascontiguousarray(piece)[None])[0], alpha=255)
-            layers = cv2.split(output[before[0] :, before[1] :])
-            if len(layers) == 1:  # the paper's network: one map for votes and outline, and no cores to part clumps
-                layers = (layers[0], layers[0], np.zeros_like(layers[0]))
-            for whole, layer in zip(maps, layers, strict=True):
-                whole[place] = layer[own]
-        return maps
+        )
+        return np.concatenate([_layers(seen.mean(axis=0)), seen[..., :1].std(axis=0)], axis=-1)
 
-    def maps(self, inputs: np.ndarray) -> np.ndarray:
-        """Votes, outline and core as (3, Y, X) from 0 to 255, for float32 `inputs` (Y, X, C)."""
+    def _tiled(self, inputs: np.ndarray, *, flips: bool) -> np.ndarray:
+        (height, width), stride, rim = inputs.shape[:2], self._stride, self._rim
+        padded = height + -height % stride + 2 * rim, width + -width % stride + 2 * rim
+        maps = zeros((3 + flips, *padded), np.uint8)
+        boxes = list(tiles(padded, self.tile, stride * _HALO_STRIDES, stride))
+        size = math.ceil(len(boxes) / math.ceil(len(boxes) / self.batch))
+        for first in range(0, len(boxes), size):
+            batch = boxes[min(first, len(boxes) - size) :][:size]  # all of one size, as a GPU compiles for each
+            pieces = np.stack([cut(inputs, window, rim) for window, _, _ in batch])
+            outputs = self._over_flips(pieces) if flips else _layers(self._run(pieces))
+            for (_, own, place), output in zip(batch, outputs, strict=True):
+                for whole, layer in zip(maps, cv2.split(cv2.convertScaleAbs(output, alpha=255)), strict=True):
+                    whole[place] = layer[own]
+            release()
+        return maps[:, rim : rim + height, rim : rim + width]
+
+    def maps(self, inputs: np.ndarray, *, flips: bool = False) -> np.ndarray:
+        """Votes, outline and core as (3, Y, X) from 0 to 255, for float32 `inputs` (Y, X, C).
+
+        With `flips` they are means over all flips and turns, and the votes' standard deviation follows them.
+        """
         while True:
             try:
-                return self._tiled(inputs)
+                return self._tiled(inputs, flips=flips)
             except Exception as error:
                 exhausted = "RESOURCE_EXHAUSTED" in str(error) or type(error).__name__ == "ResourceExhaustedError"
                 if not exhausted or self.tile <= 256:
                     raise
-                self.tile //= 2
-
-    def maps_over_flips(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean maps over all eight flips and turns, and the standard deviation of the votes."""
-        total = np.zeros((3, *inputs.shape[:2]), np.float32)
-        squares = np.zeros(inputs.shape[:2], np.float32)
-        for turns in range(4):
-            for mirror in (1, -1):
-                turned = self.maps(np.rot90(inputs[::mirror], turns))
-                maps = np.rot90(turned, -turns, axes=(1, 2))[:, ::mirror].astype(np.float32)
-                total += maps
-                squares += maps[0] ** 2
-        spread = np.sqrt(np.maximum(squares / 8 - (total[0] / 8) ** 2, 0))
-        return np.rint(total / 8).astype(np.uint8), spread
+                self.tile, self.batch = (self.tile, 1) if self.batch > 1 else (self.tile // 2, 1)

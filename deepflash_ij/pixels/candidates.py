@@ -14,10 +14,12 @@ import cv2
 import numpy as np
 
 from deepflash_ij.core.model import Decision
+from deepflash_ij.core.scratch import bands
 from deepflash_ij.pixels.layers import CORE, OUTLINE
 from deepflash_ij.pixels.resample import Grid
 
 _CLEAR_CELL = 0.77  # of the way from the threshold to 1; its rim keeps a cell's mean below that
+_TALL_CLUMP = 64
 _ATLAS_WIDTH = 512
 _ATLAS_HEIGHT = 2048
 _MARGIN = 1e-4  # over the threshold, so that a pixel halfway between two cells goes to neither
@@ -82,8 +84,9 @@ def _parts(inside: np.ndarray, core: np.ndarray, prominence: float) -> list[np.n
     return [owners == top for top in sorted(set(tops))]
 
 
-def _summit_counts(core: np.ndarray, above: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+def _summit_counts(core: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """How many local maxima each label has. Most have one, and need no flooding."""
+    above = cv2.compare(labels, 0, cv2.CMP_GT)
     inside = cv2.bitwise_and(core, above)
     summits = cv2.bitwise_and(cv2.compare(inside, cv2.dilate(inside, None), cv2.CMP_EQ), above)
     return np.bincount(labels.ravel()[np.flatnonzero(summits.ravel() > 0)], minlength=count)
@@ -105,19 +108,32 @@ def _enlarge(own: np.ndarray, top: int, left: int, grid: Grid) -> tuple[int, int
     return y0 + grid.top, x0 + grid.left, enlarged
 
 
-def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
-    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255.
+def _labelled(outline: np.ndarray, rows: slice, level: float) -> tuple[slice, np.ndarray, np.ndarray, np.ndarray]:
+    """Label the clumps in a window that holds the whole of each that starts in these rows.
 
-    Confidence is the outline map's mean over the cell, from 0 at the threshold to 1 at what a
-    clear cell reaches. It tracks the share of experts who would mark the cell.
+    Returns the window, its labels, their boxes, and which of them start in `rows`.
     """
+    first, reach = max(rows.start - 1, 0), _TALL_CLUMP
+    while True:
+        window = slice(first, rows.stop + reach)
+        above = cv2.compare(outline[window], level, cv2.CMP_GT)
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats(above, connectivity=4)
+        tops = first + boxes[:, cv2.CC_STAT_TOP]
+        own = (tops >= rows.start) & (tops < rows.stop)
+        own[0] = False
+        if window.stop >= len(outline) or not own[labels[-1]].any():
+            return window, labels, boxes, own
+        reach *= 4
+
+
+def _band_patches(maps: np.ndarray, rows: slice, grid: Grid, decision: Decision) -> Iterator[Patch]:
     outline = decision.outline
     span = _CLEAR_CELL * (1 - outline)
-    above = cv2.compare(maps[OUTLINE], float(outline * 255), cv2.CMP_GT)
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(above, connectivity=4)
-    summits = _summit_counts(maps[CORE], above, labels, count)
+    window, labels, boxes, starts_here = _labelled(maps[OUTLINE], rows, float(outline * 255))
+    maps = maps[:, window]
+    summits = _summit_counts(maps[CORE], labels, len(boxes))
     high_enough = np.flatnonzero(maps[OUTLINE] > (outline + decision.confidence * span) * 255)
-    for label in np.flatnonzero(np.bincount(labels.ravel()[high_enough])).tolist():
+    for label in np.flatnonzero(np.bincount(labels.ravel()[high_enough], minlength=len(boxes)) * starts_here).tolist():
         x, y, width, height, _ = boxes[label].tolist()
         top, left = max(y - 1, 0), max(x - 1, 0)
         box = np.s_[top : y + height + 1, left : x + width + 1]
@@ -126,10 +142,20 @@ def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]
         mirrored = np.minimum(own, 2 * outline - own)
         inside = labels[box] == label
         for part in _parts(inside, maps[CORE][box], decision.prominence) if summits[label] > 1 else [inside]:
-            y, x, enlarged = _enlarge(np.where(part, own, mirrored), top, left, grid)
+            y, x, enlarged = _enlarge(np.where(part, own, mirrored), window.start + top, left, grid)
             mean = cv2.mean(enlarged, (enlarged > outline).view(np.uint8))[0]
             if (confidence := round(min((mean - outline) / span, 1), 3)) >= decision.confidence:
                 yield Patch(y, x, enlarged, confidence)
+
+
+def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
+    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255.
+
+    Confidence is the outline map's mean over the cell, from 0 at the threshold to 1 at what a
+    clear cell reaches. It tracks the share of experts who would mark the cell.
+    """
+    for rows in bands(maps.shape[1:]):
+        yield from _band_patches(maps, rows, grid, decision)
 
 
 def atlases(maps: np.ndarray, grid: Grid, decision: Decision) -> list[Atlas]:

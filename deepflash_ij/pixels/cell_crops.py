@@ -11,8 +11,8 @@ import numpy as np
 
 from deepflash_ij.core.model import diameter
 from deepflash_ij.core.rois import Roi
-from deepflash_ij.pixels.normalise import compress, contrast, grey_step
-from deepflash_ij.pixels.resample import resize, to_working
+from deepflash_ij.pixels.prepare import prepare
+from deepflash_ij.pixels.resample import resize
 
 SIDE = 24
 _CELL_WIDTH = 11  # of a typical cell in its crop
@@ -28,10 +28,8 @@ def context_step(areas_px: np.ndarray) -> float:
 
 def context_crops(planes: np.ndarray, rois: Sequence[Roi], *, step: float, aspect: float = 1.0) -> Iterator[np.ndarray]:
     """Squares of `SIDE`, in contrast over the local background. Outside the image lies background."""
-    working, grid = to_working(planes, step, aspect=aspect)
-    for plane, source in zip(working, planes, strict=True):
-        plane[:] = compress(contrast(plane, step=grey_step(source), fine=True))
-    inputs = np.moveaxis(working, 0, -1)
+    prepared = prepare(planes, step=step, scaling="fine-contrast", aspect=aspect)
+    inputs, grid = prepared.inputs, prepared.grid
     for roi in rois:
         mask = np.ascontiguousarray(roi.mask).view(np.uint8)
         moments = cv2.moments(mask, binaryImage=True)

@@ -4,9 +4,13 @@ Both are measured in the neighbourhood of each pixel, so the result does not dep
 or bit depth, nor on what lies elsewhere in the frame. A field of pure noise stays noise.
 """
 
+import math
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+
+from deepflash_ij.core.scratch import bands, by_bands
 
 _BLOCK = 32
 _REACH = 3  # blocks on each side
@@ -29,8 +33,11 @@ def _block_quantile(plane: np.ndarray, quantile: float | tuple[float, ...], bloc
     return blocks.take(np.rint(np.multiply(quantile, block * block - 1)).astype(int), axis=-1)
 
 
-def _spread_out(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(grid, None, fx=_BLOCK, fy=_BLOCK, interpolation=cv2.INTER_LINEAR)[: shape[0], : shape[1]]
+def _spread_out(grid: np.ndarray, rows: slice, width: int) -> np.ndarray:
+    """The blocks' values, interpolated at the pixels of these rows."""
+    first = max(rows.start // _BLOCK - 1, 0)
+    spread = cv2.resize(grid[first : rows.stop // _BLOCK + 2], None, fx=_BLOCK, fy=_BLOCK)
+    return spread[rows.start - first * _BLOCK : rows.stop - first * _BLOCK, :width]
 
 
 def _around(grid: np.ndarray) -> np.ndarray:
@@ -87,21 +94,31 @@ def contrast(plane: np.ndarray, *, step: float = 0.0, fine: bool = False) -> np.
     `step` is the source's `grey_step`: rounding to grey values is the least noise there can be.
     `fine` takes the noise without the tissue's texture, which would flatten faint signals within a cell.
     """
-    plane -= (offset := float(plane[::8, ::8].min()))  # a camera's offset would use up float32's digits
-    levels, noises = map(_around, (_levels_and_fine_noises if fine else _levels_and_coarse_noises)(plane))
+    offset = float(by_bands(plane, lambda band: band[::8, ::8].min(), 8).min())  # would use up float32's digits
+    measure, blocks = _levels_and_fine_noises if fine else _levels_and_coarse_noises, []
+    for rows in bands(plane.shape, _BLOCK):
+        above = min(rows.start // _BLOCK, 1)
+        found = np.stack(measure(plane[rows.start - above * _BLOCK : rows.stop + _BLOCK] - offset))
+        blocks.append(found[:, above : above + math.ceil((rows.stop - rows.start) / _BLOCK)])
+    levels, noises = map(_around, np.concatenate(blocks, axis=1))
     tissue = noises >= _GLASS * np.sort(noises, axis=-1)[..., int(0.8 * noises.shape[-1]), None]
     background, noise = _median_where(levels, tissue), _median_where(noises, tissue)
-    plane -= _spread_out(background, plane.shape)
-    peak = float(plane.max())
+    peak = -math.inf
+    for rows in bands(plane.shape):
+        plane[rows] -= offset
+        plane[rows] -= _spread_out(background, rows, plane.shape[1])
+        peak = max(peak, float(plane[rows].max()))
     # Drawings and thresholded images have no noise: there, the brightest object sets the scale.
     noise[noise <= 2e-6 * peak] = peak / 30
-    plane *= _spread_out(1 / np.maximum(noise, max(0.25 * step, 1e-6 * abs(offset), 1e-30)), plane.shape)
+    gain = 1 / np.maximum(noise, max(0.25 * step, 1e-6 * abs(offset), 1e-30))
+    for rows in bands(plane.shape):
+        plane[rows] *= _spread_out(gain, rows, plane.shape[1])
     return plane
 
 
 def full_range(plane: np.ndarray) -> float:
     """The paper's scale: what becomes 1 when an image is taken as 8-bit, as ImageJ would convert it."""
-    return 255.0 if plane.dtype == np.uint8 else max(float(plane.max()), 1e-30)
+    return 255.0 if plane.dtype == np.uint8 else max(float(by_bands(plane, np.max).max()), 1e-30)
 
 
 def compress(values: np.ndarray) -> np.ndarray:

@@ -1,12 +1,15 @@
 """From an image's own pixels to the coarser grid on which the network works."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from deepflash_ij.core.scratch import by_bands, release, zeros
+
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-_STRIP_PX = 1 << 18
+_STRIP_ROWS = 32
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
@@ -22,24 +25,26 @@ class Grid:
     step_x: float
 
 
+def _sides(plane: np.ndarray) -> list[np.ndarray]:
+    return [plane[0], plane[-1], *by_bands(plane, lambda band: band[:, [0, -1]]).T]
+
+
 def content_box(plane: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns inside a frame of one value, such as the padding of a stitched image.
 
     A frame ends in a hard edge. The flat surroundings of a lone cell do not, and are kept.
     """
     whole = slice(0, plane.shape[0]), slice(0, plane.shape[1])
-    sides = [side for side in (plane[0], plane[-1], plane[:, 0], plane[:, -1]) if side.min() == side.max()]
-    if not sides:
+    flat = [side for side in _sides(plane) if side.min() == side.max()]
+    if not flat:
         return whole
-    fill = sides[0][0]
-    rows = np.flatnonzero((plane.min(axis=1) != fill) | (plane.max(axis=1) != fill))
-    columns = np.flatnonzero((plane.min(axis=0) != fill) | (plane.max(axis=0) != fill))
+    fill = flat[0][0]
+    rows = np.flatnonzero(by_bands(plane, lambda band: (band != fill).any(axis=1)))
+    columns = np.flatnonzero(by_bands(plane, lambda band: (band != fill).any(axis=0, keepdims=True)).any(axis=0))
     if min(rows.size, columns.size) < 32:
         return whole
     box = slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
-    inner = plane[box]
-    edge = np.concatenate([inner[0], inner[-1], inner[:, 0], inner[:, -1]])
-    return box if np.mean(edge != fill) > 0.5 else whole
+    return box if np.mean(np.concatenate(_sides(plane[box])) != fill) > 0.5 else whole
 
 
 def without_hot_pixels(plane: np.ndarray) -> np.ndarray:
@@ -60,6 +65,14 @@ def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def _row_weights(first: int, stop: int, step: float, height: int) -> tuple[int, np.ndarray]:
+    """How working rows mix the source's, from the returned one on: each is the mean over a box at least a row high."""
+    centres, reach = (np.arange(first, stop)[:, None] + 0.5) * step, max(step, 1) / 2
+    rows = np.arange(max(int(centres[0, 0] - reach), 0), min(math.ceil(centres[-1, 0] + reach), height))
+    weights = np.maximum(np.minimum(centres + reach, rows + 1) - np.maximum(centres - reach, rows), 0)
+    return int(rows[0]), (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
 def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple[np.ndarray, Grid]:
     """Resample `planes` (C, Y, X) so that one pixel spans `step` of the source's.
 
@@ -69,20 +82,15 @@ def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple
     planes = planes[:, rows, columns]
     height, width = planes.shape[1:]
     new_height, new_width = max(1, round(height * aspect / step)), max(1, round(width / step))
-    working = np.empty((len(planes), new_height, new_width), np.float32)
-    # Where rows do not shrink by a whole number, strips shrink only sideways, and their rows afterwards.
-    rows_per_row = 1 if height % new_height else height // new_height
-    strip = rows_per_row * max(1, _STRIP_PX // width // rows_per_row)
-    for plane, target in zip(planes, working, strict=True):
-        narrow = np.empty((height, new_width), np.float32) if height % new_height else target
-        for top in range(0, height, strip):
-            above = min(top, 1)
-            clean = without_hot_pixels(plane[top - above : top + strip + 1])[above : above + strip]
-            narrow[top // rows_per_row : (top + strip) // rows_per_row] = resize(
-                clean, len(clean) // rows_per_row, new_width
-            )
-        if narrow is not target:
-            target[:] = resize(narrow, new_height, new_width)
+    working = zeros((len(planes), new_height, new_width), np.float32)
+    for first in range(0, new_height, _STRIP_ROWS):
+        stop = min(first + _STRIP_ROWS, new_height)
+        top, weights = _row_weights(first, stop, height / new_height, height)
+        above, count = min(top, 1), weights.shape[1]
+        for plane, target in zip(planes, working, strict=True):
+            strip = without_hot_pixels(plane[top - above : top + count + 1])[above : above + count]
+            target[first:stop] = resize(weights @ strip if height % new_height else strip, stop - first, new_width)
+        release()
     return working, Grid(rows.start, columns.start, height, width, height / new_height, width / new_width)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from deepflash_ij.core.scratch import bands, by_bands
 from deepflash_ij.pixels.resample import resize
 
 _FIBRE_SIDE = 1024
@@ -21,16 +22,20 @@ class Blobs:
     """Bright, and no cell in the network's view."""
 
 
-def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:
-    """For one channel of the network's input (Y, X), and its votes from 0 to 255."""
+def _blob_shares(inputs: np.ndarray, votes: np.ndarray) -> list[float]:
     height, width = (max(1, size // 2) for size in votes.shape)
     small = cv2.blur(resize(inputs, height, width), (2, 2))
     surroundings = cv2.medianBlur(np.ascontiguousarray(small[::4, ::4]), 5)
     small -= cv2.resize(surroundings, (width, height))
     bright = small > _BLOB
     near_cells = cv2.dilate(resize(votes, height, width), None) > 60
-    counts = (np.count_nonzero(mask) / small.size for mask in (bright, small < -_BLOB, bright & ~near_cells))
-    return Blobs(*counts)
+    return [np.count_nonzero(mask) / small.size for mask in (bright, small < -_BLOB, bright & ~near_cells)]
+
+
+def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:
+    """For one channel of the network's input (Y, X), and its votes from 0 to 255."""
+    shares = (np.multiply(_blob_shares(inputs[rows], votes[rows]), len(votes[rows])) for rows in bands(votes.shape))
+    return Blobs(*(sum(shares) / len(votes)))
 
 
 def fibre_share(inputs: np.ndarray) -> float:
@@ -54,4 +59,5 @@ def sure_share(votes: np.ndarray) -> float:
 
 def saturated_pixels(plane: np.ndarray) -> int:
     """How many share the plane's highest value."""
-    return int(np.count_nonzero(plane == plane.max()))
+    highest = by_bands(plane, np.max).max()
+    return int(by_bands(plane, lambda band: np.count_nonzero(band == highest)).sum())

@@ -6,7 +6,9 @@ import numpy as np
 
 from deepflash_ij.core.image import Image
 from deepflash_ij.core.rois import RoiSet
+from deepflash_ij.core.scratch import release
 
+_AT_ONCE = 1000
 SHAPE_COLUMNS = (
     *("area_px", "area_um2", "x_px", "y_px", "x_um", "y_um"),
     *("perimeter_px", "circularity", "major_px", "minor_px", "on_edge"),
@@ -57,8 +59,7 @@ def channel_columns(image: Image) -> list[str]:
     return [name if name and names.count(name) == 1 else f"ch{number}" for number, name in enumerate(names, 1)]
 
 
-def measure_cells(image: Image, rois: RoiSet) -> dict[str, list[Any]]:
-    """The columns of cells.csv, but for `image`, for a set that is clipped to `image`."""
+def _measured(image: Image, rois: RoiSet) -> dict[str, list[Any]]:
     pixels = RoiPixels(rois)
     y, x = pixels.centroids()
     perimeter = np.array([roi.perimeter_px for roi in rois])
@@ -92,4 +93,14 @@ def measure_cells(image: Image, rois: RoiSet) -> dict[str, list[Any]]:
         extremes = {"min": pixels.reduce(np.minimum, raw), "max": pixels.reduce(np.maximum, raw), "sum": total}
         for statistic, values in extremes.items():
             columns[f"{statistic}_{name}"] = (values.astype(np.int64) if whole else values).tolist()
+    return columns
+
+
+def measure_cells(image: Image, rois: RoiSet) -> dict[str, list[Any]]:
+    """The columns of cells.csv, but for `image`, for a set that is clipped to `image`."""
+    columns = _measured(image, rois.only(rois.rois[:_AT_ONCE]))
+    for first in range(_AT_ONCE, len(rois), _AT_ONCE):
+        release()
+        for name, values in _measured(image, rois.only(rois.rois[first : first + _AT_ONCE])).items():
+            columns[name] += values
     return columns

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from deepflash_ij.core.rois import Roi, RoiSet
+from deepflash_ij.core.scratch import by_bands
 from deepflash_ij.pixels.resample import resize
 
 _GAMMA = np.rint(255 * np.linspace(0, 1, 256) ** 0.75).astype(np.uint8)  # lifts faint cells
@@ -25,9 +26,13 @@ def jpeg_uri(picture: np.ndarray, *, quality: int = 60) -> str:
 def display(plane: np.ndarray) -> np.ndarray:
     """An 8-bit reduction of a plane, stretched for viewing but never so far that noise looks like cells."""
     factor = max(1, min(round(max(plane.shape) / 560), 2), math.ceil(max(plane.shape) / 1600))
-    if plane.dtype not in (np.uint8, np.uint16, np.float32):
-        plane = plane.astype(np.float32)
-    small = resize(plane, max(1, plane.shape[0] // factor), max(1, plane.shape[1] // factor))
+    height, width = (max(1, size // factor) for size in plane.shape)
+    dtype = plane.dtype if plane.dtype in (np.uint8, np.uint16) else np.float32
+    small = by_bands(
+        plane[: height * factor],
+        lambda band: resize(band.astype(dtype, copy=False), max(1, len(band) // factor), width),
+        factor,
+    )
     sample = np.sort(small[::4, ::4], axis=None)
     low, middle, high = (float(sample[int(share * (sample.size - 1))]) for share in (0.01, 0.5, 0.999))
     span = max(high - low, 5 * (middle - low)) or float(sample[-1]) - low or 1

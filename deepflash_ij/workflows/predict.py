@@ -91,7 +91,7 @@ class ModelFinder:
         maps = segmenter.maps(image, planes, flips=self.options.flips)
         changes = {} if self.options.confidence is None else {"confidence": self.options.confidence}
         rois = segmenter.rois(maps, card.decision.model_copy(update=changes))
-        layers = {"probabilities": maps.layers[VOTES], "uncertainty": maps.uncertainty}
+        layers = {"probabilities": maps.layers[VOTES], "uncertainty": maps.layers[-1]}
         return Found(
             rois,
             channels,

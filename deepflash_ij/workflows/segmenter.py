@@ -23,7 +23,6 @@ class Maps:
     magnification: float
     """How many times wider a cell is in this image's pixels than in the model's."""
     aspect: float = 1.0
-    uncertainty: np.ndarray | None = None
 
     @property
     def area_scale(self) -> float:
@@ -38,10 +37,7 @@ class Segmenter:
 
     def maps_at(self, planes: np.ndarray, magnification: float, *, aspect: float = 1.0, flips: bool = False) -> Maps:
         prepared = prepare(planes, step=self.card.step * magnification, scaling=self.card.scaling, aspect=aspect)
-        if flips:
-            layers, uncertainty = self.network.maps_over_flips(prepared.inputs)
-            return Maps(prepared, layers, magnification, aspect, uncertainty)
-        return Maps(prepared, self.network.maps(prepared.inputs), magnification, aspect)
+        return Maps(prepared, self.network.maps(prepared.inputs, flips=flips), magnification, aspect)
 
     def maps(self, image: Image, planes: np.ndarray, *, flips: bool = False) -> Maps:
         """For the model's input channels `planes` of `image`."""

@@ -60,22 +60,26 @@ def test_hot_pixels_go_and_cells_stay(rng):
 
 
 @pytest.mark.parametrize("step", [0.7, 1, 2, 2.3, 3])
-def test_resampling_in_strips_equals_resampling_at_once(rng, monkeypatch, step):
+def test_resampling_in_strips_equals_resampling_at_once(rng, step):
     planes = rng.integers(0, 4000, (1, 204, 101), np.uint16)
-    monkeypatch.setattr(resample, "_STRIP_PX", 3000)
     (working,), grid = to_working(planes, step)
     assert np.allclose(working, resample.resize(without_hot_pixels(planes[0]), *working.shape), atol=0.1)
     assert (grid.step_y * working.shape[0], grid.step_x * working.shape[1]) == pytest.approx((204, 101))
 
 
-@given(st.integers(1, 300), st.integers(1, 300), st.integers(8, 100))
-def test_tiles_cover_each_pixel_once(height, width, tile):
-    plane = np.arange(1, height * width + 1).reshape(height, width)
-    total = np.zeros_like(plane)
-    for window, own, place in tiles((height, width), tile, 16, 8):
-        assert window[0].start % 8 == window[1].start % 8 == 0
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 12))
+def test_tiles_are_of_one_size_and_cover_each_pixel_once(height, width, tile):
+    plane = np.arange(1, 64 * height * width + 1).reshape(8 * height, 8 * width)
+    total, sizes = np.zeros_like(plane), set()
+    for window, own, place in tiles(plane.shape, 8 * tile, 16, 8):
+        for around, kept, size in zip(window, place, plane.shape, strict=True):
+            assert around.start % 8 == 0
+            assert around.start <= max(kept.start - 16, 0)
+            assert around.stop >= min(kept.stop + 16, size)
         total[place] += plane[window][own]
+        sizes.add(plane[window].shape)
     assert np.array_equal(total, plane)
+    assert len(sizes) == 1
 
 
 def test_clumps_are_parted_and_single_cells_are_not():
