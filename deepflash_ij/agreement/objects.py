@@ -55,7 +55,8 @@ class Objects:
     @cached_property
     def covered(self) -> np.ndarray:
         """The flat indices of the pixels in any object."""
-        return np.unique(self.matrix.indices)
+        pixels = np.sort(self.matrix.indices)  # np.unique hashes, which takes 30 times as long on a crowded image
+        return pixels[np.diff(pixels, prepend=-1) > 0]
 
     def _with_pixels(self, keep: np.ndarray) -> "Objects":
         matrix = self.matrix.copy()
@@ -70,9 +71,15 @@ class Objects:
     def cut_to(self, area: np.ndarray | None) -> "Objects":
         return self if area is None else self._with_pixels(area.ravel()[self.matrix.indices])
 
+    def _on(self, pixels: np.ndarray) -> csr_array:
+        """The columns of these sorted pixels, and an empty one, so that a product costs nothing for the background."""
+        columns = np.searchsorted(pixels, self.matrix.indices)
+        among = (np.append(pixels, -1)[columns] == self.matrix.indices).astype(np.int32)
+        return csr_array((among, columns, self.matrix.indptr), shape=(self.matrix.shape[0], len(pixels) + 1))
+
     def overlaps(self, other: "Objects") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows of every two objects that share pixels, and how many they share."""
-        shared = (self.matrix @ other.matrix.T).tocoo()
+        shared = (self._on(other.covered) @ other._on(other.covered).T).tocoo()
         return shared.row, shared.col, shared.data
 
     def to_labels(self) -> np.ndarray:

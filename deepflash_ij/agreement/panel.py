@@ -1,14 +1,14 @@
 """Every coder of one image, scored against each other, the consensus, and the consensus without each expert."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from deepflash_ij.agreement.consensus import SCRAP, consensus_objects, vote_share
+from deepflash_ij.agreement.consensus import SCRAP, consensus_objects, seams_in, vote_share
 from deepflash_ij.agreement.matching import match, match_markers, pixel_jaccard
 from deepflash_ij.agreement.objects import Objects
 from deepflash_ij.agreement.staple import staple
@@ -81,22 +81,31 @@ class Panel:
         """By coder."""
         return {name: self._objects(own) for name, own in self.marks.items()}
 
-    def _consensus_of(self, names: Sequence[str]) -> Objects:
-        if len(names) == 1:
-            return self.objects[names[0]]
-        coders = [self.marks[name].rois.to_labels(self.shape) for name in names]
-        mask = staple(coders) > 0.5 if self.rules.staple else vote_share(coders) >= 0.5
-        merged = [self.marks[name].merged for name in names]
-        whole = Objects.from_labels(consensus_objects(mask, coders, merged=merged, split=self.rules.split))
+    def _consensus_of_each(self, juries: Iterable[Sequence[str]]) -> Iterator[Objects]:
+        """The voters' label images are drawn once for all `juries`, and not kept: there is a panel for every image."""
+        labels = cache(lambda name: self.marks[name].rois.to_labels(self.shape))
+        seams = cache(lambda name: seams_in(labels(name)))
+        for names in juries:
+            if len(names) == 1:
+                yield self.objects[names[0]]
+                continue
+            coders, merged = list(map(labels, names)), [self.marks[name].merged for name in names]
+            mask = staple(coders) > 0.5 if self.rules.staple else vote_share(coders) >= 0.5
+            drawn = [seams(name) for name in names if not self.marks[name].merged]
+            whole = consensus_objects(mask, coders, merged=merged, split=self.rules.split, known_seams=drawn)
+            yield self._without_scraps(Objects.from_labels(whole), names)
+
+    def _without_scraps(self, whole: Objects, names: Sequence[str]) -> Objects:
         vouched = np.zeros(len(whole.areas), bool)
-        for name in names:
+        doubtful = (whole.areas > 0) & (whole.areas < self._scrap_px)
+        for name in names if doubtful.any() else ():
             vouched[match(whole, self.objects[name]).a - 1] = True
         return self._counted(whole, vouched=vouched)
 
     @cached_property
     def consensus(self) -> Objects | None:
         """None where no expert drew outlines."""
-        return self._consensus_of(self.voters) if self.voters else None
+        return next(self._consensus_of_each([self.voters])) if self.voters else None
 
     def _scores(self, a: Objects, b: Objects) -> Row:
         row = dict.fromkeys(SCORES, np.nan) | {"count_a": len(a), "count_b": len(b)}
@@ -126,8 +135,8 @@ class Panel:
 
     def _references_without(self) -> Iterator[tuple[str, Objects]]:
         if len(self.voters) > 1:
-            for name in self.voters:
-                yield name, self._consensus_of([other for other in self.voters if other != name])
+            juries = ([other for other in self.voters if other != name] for name in self.voters)
+            yield from zip(self.voters, self._consensus_of_each(juries), strict=True)
         else:  # markers have no consensus, so each of the other experts serves in turn
             clickers = [name for name, own in self.marks.items() if own.expert and own.markers]
             yield from ((name, self.objects[other]) for name in clickers for other in clickers if other != name)

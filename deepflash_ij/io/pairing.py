@@ -48,6 +48,7 @@ class Pairing:
             files |= layer
         self.files = sorted(file for same in files.values() for file in same)
         self._by_name: dict[str, list[tuple[tuple[str, ...], Path]]] = {}
+        self._by_place: dict[tuple[tuple[str, ...], str], list[Path]] = {}
         self._parts: dict[str, set[str]] = {}
         self._exact = exact
         for name, same in files.items():
@@ -55,6 +56,7 @@ class Pairing:
             named = exact or (stem in self._stems and same[0].resolve() not in self._images)
             for key in map(PurePosixPath, {stem} if named else {stem, _bare(stem)}):
                 self._by_name.setdefault(key.name, []).extend((key.parent.parts, file) for file in same)
+                self._by_place.setdefault((key.parent.parts, key.name), []).extend(same)
                 for part in _PART.finditer(key.name):
                     self._parts.setdefault(key.name[: part.start()], set()).add(key.name[part.start() :])
 
@@ -67,10 +69,11 @@ class Pairing:
         if self._lone:
             return [self._lone]
         home = PurePosixPath(folded(source.stem)).parent.parts
-        namesakes = self._by_name.get(self._last(source.stem + suffix), [])
-        found = [file for folders, file in namesakes if folders == home]
+        name = self._last(source.stem + suffix)
+        found = self._by_place.get((home, name), [])
         if not (found or self._exact or self._last(source.stem) in self._shared):
             # The one tree may be nested deeper than the other, but m2/a.zip is never for m1/a.tif.
+            namesakes = self._by_name.get(name, [])
             found = [file for folders, file in namesakes if all(map(str.__eq__, folders[::-1], home[::-1]))]
         # An image is its own annotation, through its overlay, only if nothing else is.
         others = [file for file in found if file.resolve() not in self._images]

@@ -47,6 +47,8 @@ Rows = list[tuple[int, list[str]]]
 
 
 def _tidy(text: str) -> str:
+    if text.isascii() and "'" not in text:
+        return " ".join(text.split())
     text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).replace("−", "-").split())
     return text[1:] if text[:1] == "'" and (as_text(text[1:]) == text or text[1:2] in tuple("+-0")) else text
 
@@ -111,14 +113,13 @@ class Table:
     def numbers(self, name: str) -> list[float]:
         """A column's values, with NaN for blanks. The file must show whether 1,234 is about one or a thousand."""
         cells = self.text(name)
-        marks = _decimal_marks(cells) or self._marks or {"," if self.separator == ";" else "."}
-        shown = len(_decimal_marks(cells) or self._marks) == 1
+        marks = _decimal_marks(cells) or self._marks
         usual = {";": ",", ",": ".", "": "."}.get(self.separator, ".")
         values, problems = [], []
         for line, cell in zip(self.lines, cells, strict=True):
             readings = {mark: value for mark in ".," if (value := _number(cell, mark)) is not None}
             if len(set(readings.values())) > 1:
-                sure = marks if shown else {usual} & set(cell)
+                sure = marks if len(marks) == 1 else {usual} & set(cell)
                 readings = {mark: readings[mark] for mark in sure}
                 if not readings:
                     problems.append(f"row {line}: '{cell}' could have a decimal mark or a thousands separator")
@@ -185,10 +186,15 @@ def _readings(path: Path) -> list[tuple[str, Rows]]:
 def _below_heading(path: Path, rows: Rows, start: int, separator: str, wanted: Sequence[Sequence[str]]) -> Table:
     heading = rows[start][1]
     keys, width = [label_key(cell) for cell in heading], len(heading)
+
+    def is_heading(cells: list[str]) -> bool:
+        """It is repeated where tables were joined."""
+        return len(cells) == width and all(label_key(cell) == key for cell, key in zip(cells, keys, strict=True))
+
     body = [
         (line, cells + [""] * (width - len(cells)))
         for line, cells in rows[start + 1 :]
-        if any(cells) and [label_key(cell) for cell in cells] != keys  # a heading repeated where tables were joined
+        if any(cells) and not is_heading(cells)
     ]
     if too_long := [line for line, cells in body if any(cells[width:])]:
         raise InputError(

@@ -15,13 +15,17 @@ def _shared_px(a: Roi, b: Roi) -> int:
 
 def largest_overlap(cells: RoiSet, nuclei: RoiSet) -> np.ndarray:
     """For each cell, the largest share of any one nucleus's area that lies inside it."""
-    boxes = [(roi.top, roi.box[0].stop, roi.left, roi.box[1].stop) for roi in nuclei]
-    top, bottom, left, right = np.array(boxes, int).reshape(-1, 4).T
+    downwards = sorted(nuclei, key=lambda roi: roi.top)
+    boxes = [(roi.top, roi.box[0].stop, roi.left, roi.box[1].stop) for roi in downwards]
+    top, bottom, left, right = np.array(boxes, int).reshape(-1, 4).T.copy()
+    lowest = np.maximum.accumulate(bottom)
     shares = np.zeros(len(cells))
     for index, cell in enumerate(cells):
         rows, columns = cell.box
-        near = np.flatnonzero((top < rows.stop) & (bottom > rows.start) & (left < columns.stop) & (right > cell.left))
-        shares[index] = max((_shared_px(cell, nuclei.rois[n]) / nuclei.rois[n].area_px for n in near), default=0)
+        band = slice(lowest.searchsorted(rows.start, "right"), top.searchsorted(rows.stop))
+        touch = (bottom[band] > rows.start) & (left[band] < columns.stop) & (right[band] > columns.start)
+        near = [downwards[n] for n in (band.start + np.flatnonzero(touch)).tolist()]
+        shares[index] = max((_shared_px(cell, nucleus) / nucleus.area_px for nucleus in near), default=0)
     return shares
 
 

@@ -35,7 +35,7 @@ def named_outlines(
     spelling = {plain_name(roi.name): roi.name for roi in reversed(outlines)} | {plain_name(n): n for n in known}
     named: dict[str, list[Roi]] = {}
     unnamed = [roi for roi in outlines if _NEVER_NAMED.fullmatch(roi.name)]
-    for roi in (roi for roi in outlines if roi not in unnamed):
+    for roi in (roi for roi in outlines if not _NEVER_NAMED.fullmatch(roi.name)):
         own, original = spelling[plain_name(roi.name)], spelling.get(plain_name(_COPY.sub("", roi.name)))
         named.setdefault(own if own in known else original or own, []).append(roi)
     if not outlines:

@@ -73,6 +73,8 @@ def render(figure: Figure, kind: str = "svg") -> bytes:
 def save_figure(figure: Figure, stem: Path, *, kinds: tuple[str, ...] = ("svg", "pdf")) -> None:
     for kind in kinds:
         write_bytes(stem.with_name(f"{stem.name}.{kind}"), render(figure, kind))
+        with styled():
+            figure.set_layout_engine(None)  # the first file has laid it out
 
 
 def svg_uri(figure: Figure | bytes) -> str:

@@ -77,7 +77,7 @@ class LinearModel:
         self._inverse = np.linalg.pinv(self._design, rcond=1e-10)
         self._values = values
         self._rank = round(np.trace(self._inverse @ self._design))
-        self.residuals = values - self._design @ self._inverse @ values
+        self.residuals = values - self._design @ (self._inverse @ values)
         self.df = len(values) - self._rank
         self._variance = self.residuals @ self.residuals / max(self.df, 1)
         self._testable = self.df > 0 and _varies(math.sqrt(self._variance), values)

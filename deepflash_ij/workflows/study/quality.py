@@ -74,7 +74,8 @@ def _design_flags(design: Design, entries: Sequence[Entry], tables: Tables, hash
     yield from (f"{joined(names)} are copies of one file." for names in copies.values() if len(names) > 1)
     main = tables.animals[tables.animals["marker"] == tables.animals["marker"].iloc[0]]
     for region, own in main.groupby("region", sort=False):
-        if absent := [name for name in design.included["animal"].unique() if name not in set(own["animal"])]:
+        present = set(own["animal"])
+        if absent := [name for name in design.included["animal"].unique() if name not in present]:
             yield f"Animal {listing(absent)} has no count in the region '{region}'."
     yield from (f"{entry.name}: {entry.outcome.row['message']}" for entry in entries if entry.outcome.row["message"])
 
