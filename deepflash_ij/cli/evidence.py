@@ -1,5 +1,6 @@
 """`compare` and `validate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +20,11 @@ ExpertFolders = Annotated[
 ]
 
 
-def _conclude(evidence: "Evidence", out: Path) -> None:
+def _conclude(evidence: "Evidence", out: Path) -> int:
+    for message in evidence.failures:
+        print(f"Error: {message}", file=sys.stderr)
     print(*evidence.findings, f"See {out / 'report.html'}", sep="\n")
+    return int(bool(evidence.failures))
 
 
 def compare(
@@ -34,10 +38,10 @@ def compare(
         Parameter(help="Results of predict or threshold, or other ROIs, that are judged and do not vote. Repeat."),
     ] = None,
     options: Annotated[CompareOptions | None, FLAT] = None,
-) -> None:
+) -> int:
     with shown() as progress:
         evidence = deepflash_ij.compare(images, rois, models=models, out=out, progress=progress, **given(options))
-    _conclude(evidence, out)
+    return _conclude(evidence, out)
 
 
 def validate(
@@ -50,7 +54,7 @@ def validate(
         str | None, Parameter(help="Check this model, given by name or path, in place of cross-validating.")
     ] = None,
     options: Annotated[ValidateOptions | None, FLAT] = None,
-) -> None:
+) -> int:
     with shown() as progress:
         evidence = deepflash_ij.validate(images, rois, model=model, out=out, progress=progress, **given(options))
-    _conclude(evidence, out)
+    return _conclude(evidence, out)

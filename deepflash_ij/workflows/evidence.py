@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class Evidence(Agreement):
 
     validation: Validation | None = None
     notes: Sequence[str] = ()
+    failed: Mapping[str, str] = field(default_factory=dict)
+    """The message of each image that could not be scored, by its name. The tables here leave these out."""
 
     def __repr__(self) -> str:
         return f"<Evidence: {self.findings[0]}>"
@@ -54,6 +56,11 @@ class Evidence(Agreement):
         """The sentences with which the report begins."""
         subjects = {self.validation.model: "the model"} if self.validation else {}
         return [*findings(self, subjects=subjects), *self.notes] or ["No two coders marked the same image."]
+
+    @property
+    def failures(self) -> list[str]:
+        """The message of each image that failed."""
+        return list(self.failed.values())
 
     @property
     def folds(self) -> pd.DataFrame | None:
@@ -127,6 +134,12 @@ def _facts(evidence: Evidence, options: CompareOptions) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
+def _with_failures(table: pd.DataFrame, failed: Mapping[str, str]) -> pd.DataFrame:
+    """A failed image's row is blank, but for its name, `status` and `message`."""
+    rows = pd.DataFrame({"image": list(failed), "status": "failed", "message": list(failed.values())}, dtype=object)
+    return pd.concat([table.assign(status="ok").astype(object), rows])
+
+
 def write_evidence(
     folder: Path,
     evidence: Evidence,
@@ -152,11 +165,13 @@ def write_evidence(
             write_zip(folder / written[-1], rois)
     set_aside(folder, [CONSENSUS, *(["rois"] if evidence.validation else [])], keep=set(written))
     for name, table in tables.items():
-        write_table(folder / name, table.round(6))
+        by_image = name in ("agreement.csv", FOLDS_TABLE)
+        write_table(folder / name, _with_failures(table.round(6), evidence.failed) if by_image else table.round(6))
     write_agreement_report(
         folder,
         evidence,
         findings=evidence.findings,
+        failures=evidence.failures,
         facts={**facts, **_facts(evidence, options)},
         plane_of=plane_of,
         validation=evidence.validation,

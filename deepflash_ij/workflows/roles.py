@@ -1,7 +1,8 @@
 """Who is an expert, who is only judged, and who set markers in place of outlines."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,14 @@ from deepflash_ij.io.pairing import Pairing
 from deepflash_ij.io.sources import STATE_FOLDER, Source, stem_of
 from deepflash_ij.io.tables import read_written
 from deepflash_ij.io.zips import is_ours
-from deepflash_ij.workflows.annotated import Annotated, is_traced, read_annotated
+from deepflash_ij.workflows.annotated import (
+    Annotated,
+    Failures,
+    failing_alone,
+    is_traced,
+    read_annotated,
+    refuse_if_failed,
+)
 from deepflash_ij.workflows.coders import Coder, as_coders, without_annotations
 from deepflash_ij.workflows.inputs import Images, as_sources, is_path, read
 
@@ -107,19 +115,25 @@ def _counter_files(member: Member, sources: Sequence[Source]) -> Pairing | None:
     return files if not outlined and any(files.candidates(s) or files.parts(s) for s in sources) else None
 
 
+def _settled(member: Member, source: Source, image: Image) -> Member | None:
+    rois, file = member.coder.rois(source, image), member.coder.file(source, image)
+    if not (len(rois) or rois.points):
+        return None
+    scored = len(rois) > 0 and all(roi.confidence is not None for roi in rois)
+    predicted = scored and (file is None or is_ours(file))
+    return replace(member, markers=len(rois.points) > len(rois), expert=member.expert and not predicted)
+
+
 def _by_first_marks(members: Sequence[Member], sources: Sequence[Source], options: CompareOptions) -> list[Member]:
     """A coder's first set that is not empty shows whether they set points, or are one of our models."""
     known = {member.name: member for member in members if member.counter_files or member.results}
     for source in sources:
         waiting = [member for member in members if member.name not in known and member.coder.covers(source)]
-        for image in read(source, options) if waiting else ():
-            for member in (m for m in waiting if m.name not in known and m.coder.covers(source, image)):
-                rois, file = member.coder.rois(source, image), member.coder.file(source, image)
-                if len(rois) or rois.points:
-                    scored = len(rois) > 0 and all(roi.confidence is not None for roi in rois)
-                    predicted = scored and (file is None or is_ours(file))
-                    markers = len(rois.points) > len(rois)
-                    known[member.name] = replace(member, markers=markers, expert=member.expert and not predicted)
+        with suppress(InputError):  # it is reported when the image's turn comes
+            for image in read(source, options) if waiting else ():
+                for member in (m for m in waiting if m.name not in known and m.coder.covers(source, image)):
+                    if settled := _settled(member, source, image):
+                        known[member.name] = settled
     return [known.get(member.name, member) for member in members]
 
 
@@ -188,24 +202,34 @@ class Roster:
         stands = not member.expert and file is not None and file.suffix.lower() in (".zip", ".roi")
         return Marks(rois, member.expert, merged=is_traced(rois) and not stands)
 
-    def read(self, *, channels: Sequence[str] | None, progress: Progress) -> list[Marked]:
-        """The images that an expert annotated. `channels` are a model's channel names; None keeps no pixels."""
+    def _marks(self, each: Annotated, keys: Mapping[Member, str]) -> dict[str, Marks]:
+        marks = {}
+        for member in self.members:
+            if member.markers and (clicked := self._markers(member, each.source, each.image)):
+                marks[member.name] = clicked
+            elif keys.get(member) in each.rois:
+                marks[member.name] = self._outlines(member, each, each.rois[keys[member]])
+        return marks
+
+    def read(
+        self, *, channels: Sequence[str], failures: Failures | None, unread: Collection[str] = (), progress: Progress
+    ) -> list[Marked]:
+        """The images that an expert annotated. `channels` are a model's channel names; without any, no pixels stay."""
         outliners = [member for member in self.members if not member.markers]
         given = [member.given for member in outliners] or [{source.name: RoiSet() for source in self.sources}]
         keys = dict(zip(outliners, (coder.name for coder in as_coders(given, self.sources)), strict=False))
-        options = self._options if channels else self._options.model_copy(update={"channel": None})
         has_experts, found = any(member.expert for member in self.members), []
-        for each in read_annotated(self._images, given, options, expected=channels or (), progress=progress):
-            marks = {}
-            for member in self.members:
-                if member.markers and (clicked := self._markers(member, each.source, each.image)):
-                    marks[member.name] = clicked
-                elif keys.get(member) in each.rois:
-                    marks[member.name] = self._outlines(member, each, each.rois[keys[member]])
-            if not has_experts or any(own.expert for own in marks.values()):
-                drawn = {name: own.rois for name, own in marks.items() if own.expert and not own.markers}
-                found.append(Marked(replace(each, rois=drawn), marks))
+        for each in read_annotated(
+            self._images, given, self._options, expected=channels, unread=unread, failures=failures, progress=progress
+        ):
+            with failing_alone(each.image.name, failures):
+                marks = self._marks(each, keys)
+                if not has_experts or any(own.expert for own in marks.values()):
+                    drawn = {name: own.rois for name, own in marks.items() if own.expert and not own.markers}
+                    image = each.image if channels else replace(each.image, planes=each.image.planes[[]], channels=())
+                    found.append(Marked(replace(each, image=image, rois=drawn), marks))
         if not found:
+            refuse_if_failed(failures)
             raise InputError("The experts annotated none of these images. Give each file the name of its image.")
         self._check_types()
         return found

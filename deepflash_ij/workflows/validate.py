@@ -2,8 +2,9 @@
 
 import logging
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,12 @@ from deepflash_ij.core.model import SegmenterCard
 from deepflash_ij.core.options.counting import PredictOptions
 from deepflash_ij.core.options.evidence import CompareOptions, ValidateOptions
 from deepflash_ij.core.progress import Progress, silent
-from deepflash_ij.io.sheets import Sample, read_samples
+from deepflash_ij.io.sheets import Sample
 from deepflash_ij.io.sources import STATE_FOLDER
 from deepflash_ij.library.catalogue import load
 from deepflash_ij.nets.device import choose, cores
 from deepflash_ij.report.agreement import Validation
-from deepflash_ij.workflows.annotated import Annotated
+from deepflash_ij.workflows.annotated import Annotated, Failures, failing_alone, refuse_if_failed
 from deepflash_ij.workflows.cross_validation import fold_models, split
 from deepflash_ij.workflows.evidence import Evidence, claimed, make_panels, write_evidence
 from deepflash_ij.workflows.fitting import SegmenterModel, base_model
@@ -31,19 +32,20 @@ from deepflash_ij.workflows.inputs import Images, PathLike
 from deepflash_ij.workflows.predict import ModelFinder
 from deepflash_ij.workflows.roles import Roster, free_name
 from deepflash_ij.workflows.segment import Found
-from deepflash_ij.workflows.sheet_rows import rows_for
+from deepflash_ij.workflows.sheet_rows import AnimalSheet
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """What models made of the images, in the images' order."""
+    """What models made of the images, by the images' indices."""
 
-    found: Sequence[Found]
+    found: Mapping[int, Found]
+    """Without the images that failed."""
     facts: dict[str, str]
     folds: np.ndarray | None = None
-    in_training: Sequence[Found | None] = ()
+    in_training: Mapping[int, Found] = field(default_factory=dict)
     """By a model that trained on the image."""
 
 
@@ -57,12 +59,18 @@ def _finder(model: SegmenterModel, annotated: Sequence[Annotated], options: Vali
 
 
 def _check(
-    model: SegmenterModel, annotated: Sequence[Annotated], options: ValidateOptions, progress: Progress
+    model: SegmenterModel,
+    annotated: Sequence[Annotated],
+    options: ValidateOptions,
+    *,
+    failures: Failures | None,
+    progress: Progress,
 ) -> _Trial:
-    finder, found = _finder(model, annotated, options), []
-    for done, each in enumerate(annotated, 1):
-        found.append(finder(each.image))
-        progress("Finding cells", done, len(annotated))
+    finder, found = _finder(model, annotated, options), {}
+    for index, each in enumerate(annotated):
+        with failing_alone(each.image.name, failures):
+            found[index] = finder(each.image)
+        progress("Finding cells", index + 1, len(annotated))
     return _Trial(
         found,
         {name: text for name, text in finder.facts.items() if name != "Model checksum"}
@@ -77,11 +85,14 @@ def _cross_validate(
     *,
     base: SegmenterModel | None,
     keep_in: Path | None,
+    failures: Failures | None,
     progress: Progress,
 ) -> _Trial:
     folds = split(annotated, animals, options)
     plan = f"{folds.max() + 1} folds, by {'animal' if animals else 'image'}"
     _log.info("Cross-validating in %s. Each takes as long as one training.", plan)
+    if failures:
+        _log.warning("Without the images that failed: %s.", listing(list(failures)))
     found: dict[int, Found] = {}
     in_training: dict[int, Found] = {}
     steps = set()
@@ -90,22 +101,23 @@ def _cross_validate(
         steps.add(model.card.training.steps)
         for index, each in enumerate(annotated):
             if folds[index] == fold:
-                found[index] = finder(each.image)
+                with failing_alone(each.image.name, failures):
+                    found[index] = finder(each.image)
             elif index not in in_training and model.role_of(fingerprint(each.image.planes[0])) == "trained":
-                in_training[index] = finder(each.image)
+                with suppress(InputError):
+                    in_training[index] = finder(each.image)
     training = (
         f"{options.preset} preset, {' to '.join(map(str, sorted({min(steps), max(steps)})))} steps, seed {options.seed}"
     )
     facts = {"Cross-validation": plan, "Each fold's training": training + (f", from {base.name}" if base else "")}
-    order = range(len(annotated))
-    return _Trial([found[index] for index in order], facts, folds, [in_training.get(index) for index in order])
+    return _Trial(dict(sorted(found.items())), facts, folds, in_training)
 
 
 def _folds_table(agreement: Agreement, model: str, trial: _Trial, samples: Sequence[Sample]) -> pd.DataFrame:
     scores = agreement.reference[agreement.reference["coder_a"] == model].groupby("image")[["count_b", "f1"]].mean()
     rows = []
-    for index, (panel, found, sample) in enumerate(zip(agreement.panels, trial.found, samples, strict=True)):
-        familiar = trial.in_training[index] if trial.in_training else None
+    for panel, (index, found) in zip(agreement.panels, trial.found.items(), strict=True):
+        sample, familiar = samples[index], trial.in_training.get(index)
         rows.append(
             {
                 "image": panel.image,
@@ -171,7 +183,7 @@ def validate(
     """Cross-validate training on these experts' ROIs or, given a `model`, check that one against them.
 
     Writes the model's rois/, folds.csv and all that `compare` writes under `out`. `options` are the
-    fields of `ValidateOptions`.
+    fields of `ValidateOptions`. Images fail as in `compare`.
     """
     settings = ValidateOptions.parse(options)
     if model is not None:
@@ -180,42 +192,50 @@ def validate(
         choose("gpu")
     checked = None if model is None else load(model, SegmenterCard)
     base = checked or base_model(settings)
-    sheet_file = settings.sheet and settings.sheet.expanduser()
-    sheet, spellings = read_samples(sheet_file, needs=("image", "animal")) if sheet_file else ([], [])
     roster = Roster(images, rois, None, settings)
     if not {"expert", "markers"} & set(roster.roles.values()):
         raise InputError("--rois names only results of deepflash-ij. Name the ROIs that an expert drew.")
     if not checked and "expert" not in roster.roles.values():
         raise InputError("Markers cannot train a model. Give --rois outlines too, or check a model with --model.")
+    sheet = AnimalSheet(settings.sheet, roster.sources) if settings.sheet else None
+    failed: Failures = {}
     with claimed(out, inputs=roster.folders, validating=True) as folder:
-        marked = roster.read(channels=base.card.channels if base else ("",), progress=progress)
-        samples = [Sample(0, "", "")] * len(marked)
-        if sheet_file:
-            samples = rows_for([each.annotated for each in marked], sheet, sheet_file)
-            excluded = [
-                each.annotated.image.name for each, sample in zip(marked, samples, strict=True) if sample.exclude
-            ]
-            spellings += [f"The sheet excludes {listing(excluded, 4)}."] if excluded else []
-            marked = [each for each, sample in zip(marked, samples, strict=True) if not sample.exclude]
-            samples = [sample for sample in samples if not sample.exclude]
+        failures, channels = failed if folder else None, base.card.channels if base else ("",)
+        marked = roster.read(
+            channels=channels, failures=failures, unread=sheet.unread if sheet else (), progress=progress
+        )
+        samples, sheet_notes = [Sample(0, "", "")] * len(marked), list[str]()
+        if sheet:
+            rows, sheet_notes = sheet.in_use([each.annotated for each in marked])
+            marked, samples = [marked[index] for index in rows], list(rows.values())
         annotated, animals = [each.annotated for each in marked], [sample.animal for sample in samples]
         by_animal = len(set(animals)) > 1
         if checked:
-            trial = _check(checked, annotated, settings, progress)
+            trial = _check(checked, annotated, settings, failures=failures, progress=progress)
         else:
             keep_in = folder / STATE_FOLDER / "validate" if folder else None
             trial = _cross_validate(
-                annotated, animals if by_animal else None, settings, base=base, keep_in=keep_in, progress=progress
+                annotated,
+                animals if by_animal else None,
+                settings,
+                base=base,
+                keep_in=keep_in,
+                failures=failures,
+                progress=progress,
             )
+        if not trial.found:
+            refuse_if_failed(failures)
         name = free_name(checked.name if checked else "model", list(roster.roles))
-        results = list(zip(marked, trial.found, strict=True))
+        results = [(marked[index], found) for index, found in trial.found.items()]
         marked = [replace(each, marks=each.marks | {name: Marks(found.rois, expert=False)}) for each, found in results]
         panels = make_panels(marked, settings)
         seen = roster.seen_among([panel.image for panel in panels])
         seen[name] = {each.annotated.image.name for each, found in results if found.columns["seen_by_model"]}
-        evidence = Evidence(*score_panels(panels, progress), panels, roster.roles | {name: "model"}, seen)
+        evidence = Evidence(
+            *score_panels(panels, progress), panels, roster.roles | {name: "model"}, seen, failed=failed
+        )
         table = _folds_table(evidence, name, trial, samples)
-        notes = [*_notes(table, trial, base=base, by_animal=by_animal), *spellings]
+        notes = [*_notes(table, trial, base=base, by_animal=by_animal), *sheet_notes]
         evidence = replace(evidence, validation=Validation(name, table, cross_validated=not checked), notes=notes)
         if folder:
             write_evidence(

@@ -185,3 +185,28 @@ def test_misuse_gets_one_line_and_replaces_nothing(study, cli):
         assert (code, len(printed.splitlines())) == (1, 1)
         assert message in printed
     assert not list(study.root.glob("*/agreement.csv"))
+
+
+@pytest.mark.parametrize("damaged", ["images/a.tif", "expert_2/a.zip"])
+def test_a_damaged_file_fails_alone(study, cli, damaged):
+    out = study.root / "out"
+    write_zip(out / "consensus/a.zip", boxes([0]))
+    (out / ".deepflash/owned/consensus").mkdir(parents=True)
+    (study.root / damaged).write_bytes(b"cut short")
+    code, printed = cli("compare", study.images, *flags(study.experts), "--out", out)
+    assert (code, printed.count("Error: ")) == (1, 1)
+    *scored, failed = rows(out / "agreement.csv")
+    assert {(row["image"], row["status"]) for row in scored} == {("b.tif", "ok")}
+    assert (scored[0]["count_a"], failed["count_a"], failed["f1"], failed["status"]) == ("10", "", "", "failed")
+    assert damaged in failed["message"].replace("\\", "/")
+    assert [file.name for file in out.glob("consensus/*")] == ["b.zip"]
+    assert "1 image failed" in (out / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(DeepflashError, match=damaged[-5:]):
+        compare(study.images, study.experts)
+
+
+def test_results_may_lack_an_image_that_does_not_open(study):
+    (study.images / "a.tif").write_bytes(b"cut short")
+    deepflash_ij.threshold(study.images, out=study.root / "baseline")
+    evidence = compare(study.images, study.experts, models=study.root / "baseline", out=study.root / "out")
+    assert (list(evidence.failed), evidence.standings["baseline"].new_images) == (["a.tif"], 1)

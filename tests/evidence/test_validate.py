@@ -8,11 +8,10 @@ import deepflash_ij
 from deepflash_ij import DeepflashError, validate
 from deepflash_ij.core.image import Image
 from deepflash_ij.core.options.evidence import ValidateOptions
-from deepflash_ij.io.sheets import Sample
 from deepflash_ij.io.sources import Source
 from deepflash_ij.workflows.annotated import Annotated
 from deepflash_ij.workflows.cross_validation import split
-from deepflash_ij.workflows.sheet_rows import rows_for
+from deepflash_ij.workflows.sheet_rows import AnimalSheet
 from tests.evidence.drawing import squares, write_counter_file
 from tests.making import rows, write_coder, write_fields
 
@@ -145,15 +144,16 @@ def test_time_points_and_copies_of_a_field_share_a_fold(tmp_path):
     assert (folds[0], folds[2], len(set(folds))) == (folds[1], folds[3], 3)
 
 
+def animals(fields, folder, *lines):
+    (folder / "sheet.csv").write_text("\n".join(["image,animal,series", *lines]))
+    sheet = AnimalSheet(folder / "sheet.csv", [each.source for each in fields])
+    return [row.animal for row in sheet.in_use(fields)[0].values()]
+
+
 def test_sheet_rows_tell_folders_and_series_apart(tmp_path):
-    sheet = [
-        Sample(2, "m1/a.tif", "m1"),
-        Sample(3, "m2/A", "m2"),
-        Sample(4, "b", "m3", series="1"),
-        Sample(5, "b", "m4", series="2"),
-    ]
     fields = [field(tmp_path / "m2/a.tif"), field(tmp_path / "m1/a.tif"), field(tmp_path / "b.czi", series=2)]
-    assert [row.animal for row in rows_for(fields, sheet, tmp_path)] == ["m2", "m1", "m4"]
+    assert animals(fields, tmp_path, "m1/a.tif,m1", "m2/A,m2", "b,m3,1", "b,m4,2") == ["m2", "m1", "m4"]
+    assert animals(fields, tmp_path, "D:\\lab\\m1\\a.tif,m1", "D:\\lab\\m2\\a.tif,m2", "b_s2,m4") == ["m2", "m1", "m4"]
 
 
 def test_an_image_never_takes_the_row_of_its_namesake(tmp_path):
@@ -164,6 +164,20 @@ def test_an_image_never_takes_the_row_of_its_namesake(tmp_path):
         for m in ("m1", "m2")
     ]
     with pytest.raises(DeepflashError, match="has no animal"):
-        rows_for(fields[1:], [Sample(2, "m1/a.tif", "m1")], tmp_path / "sheet.csv")
+        animals(fields[1:], tmp_path, "m1/a.tif,m1")
     with pytest.raises(DeepflashError, match="row 2 fits both"):
-        rows_for(fields, [Sample(2, "a.tif", "m1")], tmp_path / "sheet.csv")
+        animals(fields, tmp_path, "a.tif,m1")
+    assert animals([field(tmp_path / "copies/m1/a.tif")], tmp_path, "m1/a.tif,m1") == ["m1"]
+
+
+def test_a_failed_image_has_a_failed_row_and_an_excluded_one_is_never_read(study, cli):
+    for stem in ("excluded", "unannotated"):
+        (study.images / f"{stem}.tif").write_bytes(b"II*\0cut short")
+    (study.root / "sheet.csv").write_text("image,animal,exclude\na,m1,\nb,m2,\nexcluded,m2,damaged\nunannotated,m2,")
+    out = study.root / "out"
+    flags = ("--rois", study.experts[0], "--model", "cfos", "--sheet", study.root / "sheet.csv", "--out", out)
+    code, printed = cli("validate", study.images, *flags)
+    assert (code, printed.count("Error: ")) == (1, 1)
+    assert "The sheet excludes excluded.tif" in printed
+    table = [(row["image"], row["status"], row["count"].isdecimal()) for row in rows(out / "folds.csv")]
+    assert table == [("a.tif", "ok", True), ("b.tif", "ok", True), ("unannotated.tif", "failed", False)]

@@ -1,6 +1,6 @@
 """The labelled cells of all training images, with their crops."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +15,10 @@ from deepflash_ij.core.model import TrainingImage, diameter
 from deepflash_ij.core.options.classify import ClassifyTrainOptions
 from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.core.rois import RoiSet
-from deepflash_ij.io.sheets import read_samples
 from deepflash_ij.io.sources import Source
 from deepflash_ij.pixels.cell_crops import CROPPERS, context_step
 from deepflash_ij.quantify.measure import measure_cells
-from deepflash_ij.workflows.annotated import Annotated
+from deepflash_ij.workflows.annotated import Annotated, Failures, failing_alone, refuse_if_failed
 from deepflash_ij.workflows.classify.annotators import Labelling, Way, labelling
 from deepflash_ij.workflows.classify.cells import RoiSource, cell_source, refined
 from deepflash_ij.workflows.classify.labels import UNMARKED, all_outlined, numbers
@@ -27,7 +26,7 @@ from deepflash_ij.workflows.classify.planes import input_channels, on_plane, rea
 from deepflash_ij.workflows.coders import Annotations, without_annotations
 from deepflash_ij.workflows.inputs import Images, as_sources
 from deepflash_ij.workflows.lessons import common_pixel_size
-from deepflash_ij.workflows.sheet_rows import rows_for
+from deepflash_ij.workflows.sheet_rows import AnimalSheet
 
 FEWEST_CELLS = 10
 _MOST_CHANNELS = 16
@@ -72,41 +71,63 @@ def _first_channels(image: Image, given: str | None) -> list[int]:
     return chosen
 
 
+def _vote(
+    source: Source,
+    image: Image,
+    how: Labelling,
+    cells: RoiSource | None,
+    options: ClassifyTrainOptions,
+    *,
+    first: _Voted | None,
+) -> _Voted | None:
+    """None for an image that nobody labelled. The `first` image has set the channels."""
+    present = np.array([annotator.covers(source, image) for annotator in how.annotators])
+    if not (present.all() or options.only_annotated):
+        raise InputError(
+            f"{image.name}: {how.annotators[int(present.argmin())].name} has no labels named like it. "
+            "Add them, or pass --only-annotated."
+        )
+    if not present.any():
+        return None
+    if options.planes and not options.planes.isdecimal():
+        how.check_slice(source, image)
+    if first:
+        names, places = first.annotated.image.channels, first.channel_numbers
+    else:
+        places = tuple(index + 1 for index in _first_channels(image, options.channel))
+        own_names = (image.channels[place - 1] for place in places)
+        names = tuple(name if image.channels.count(name) == 1 else "" for name in own_names)
+    chosen = input_channels(image, options.channel, names=names, numbers=places)
+    marks = [each.marks(source, image) for each, has in zip(how.annotators, present, strict=True) if has]
+    rois = on_plane(cells.rois(source, image), image) if cells else all_outlined(marks, image.shape)
+    rois = refined(rois, image.shape, split_px=options.split_px, min_area_px=options.min_area_px)
+    missed = UNMARKED if cells else NONE
+    given = [numbers(how.way, own, rois, image.shape, overlap=options.overlap, missed=missed) for own in marks]
+    votes = np.full((len(present), len(rois)), NONE)
+    votes[present] = [own for own, _ in given]
+    image = replace(image, planes=image.select(chosen), channels=names)
+    return _Voted(Annotated(source, image, {_CELLS: rois}), votes, present, sum(n for _, n in given), places)
+
+
 def _voted(
     sources: Sequence[Source],
     how: Labelling,
     cells: RoiSource | None,
     options: ClassifyTrainOptions,
     progress: Progress,
-) -> Iterator[_Voted]:
-    names: tuple[str, ...] = ()
+) -> list[_Voted]:
+    """Every image that cannot be used is named at once, and nothing is trained without it."""
+    voted: list[_Voted] = []
+    failures: Failures = {}
     for done, source in enumerate(sources, 1):
-        for image in read_planes(source, options):
-            present = np.array([annotator.covers(source, image) for annotator in how.annotators])
-            if not (present.all() or options.only_annotated):
-                raise InputError(
-                    f"{image.name}: {how.annotators[int(present.argmin())].name} has no labels named like it. "
-                    "Add them, or pass --only-annotated."
-                )
-            if not present.any():
-                continue
-            if options.planes and not options.planes.isdecimal():
-                how.check_slice(source, image)
-            if not names:
-                first = _first_channels(image, options.channel)
-                names = tuple(name if image.channels.count(name) == 1 else "" for name in image.channels)
-                names, places = tuple(names[index] for index in first), tuple(index + 1 for index in first)
-            chosen = input_channels(image, options.channel, names=names, numbers=places)
-            marks = [each.marks(source, image) for each, has in zip(how.annotators, present, strict=True) if has]
-            rois = on_plane(cells.rois(source, image), image) if cells else all_outlined(marks, image.shape)
-            rois = refined(rois, image.shape, split_px=options.split_px, min_area_px=options.min_area_px)
-            missed = UNMARKED if cells else NONE
-            given = [numbers(how.way, own, rois, image.shape, overlap=options.overlap, missed=missed) for own in marks]
-            votes = np.full((len(present), len(rois)), NONE)
-            votes[present] = [own for own, _ in given]
-            image = replace(image, planes=image.select(chosen), channels=names)
-            yield _Voted(Annotated(source, image, {_CELLS: rois}), votes, present, sum(n for _, n in given), places)
+        with failing_alone(source.name, failures):
+            labelled = not options.only_annotated or any(annotator.covers(source) for annotator in how.annotators)
+            for image in read_planes(source, options) if labelled else ():
+                if own := _vote(source, image, how, cells, options, first=voted[0] if voted else None):
+                    voted.append(own)
         progress("Reading labels", done, len(sources))
+    refuse_if_failed(failures)
+    return voted
 
 
 def _classes(how: Labelling, votes: np.ndarray) -> tuple[dict[str, int], dict[int, int]]:
@@ -150,17 +171,16 @@ def _gather(
     options: ClassifyTrainOptions,
     progress: Progress,
 ) -> Examples:
-    samples = read_samples(options.sheet, needs=("image", "animal"))[0] if options.sheet else []
-    voted = list(_voted(sources, how, cells, options, progress))
+    sheet, notes = AnimalSheet(options.sheet, sources) if options.sheet else None, list[str]()
+    voted = _voted([s for s in sources if not (sheet and s.name in sheet.unread)], how, cells, options, progress)
     if not voted:
         raise InputError("No image has labels that are named like it. Give each ROI set the name of its image.")
-    if options.sheet:
-        rows = rows_for([each.annotated for each in voted], samples, options.sheet)
-        voted = [replace(each, animal=row.animal) for each, row in zip(voted, rows, strict=True) if not row.exclude]
+    if sheet:
+        rows, notes = sheet.in_use([each.annotated for each in voted])
+        voted = [replace(voted[index], animal=row.animal) for index, row in rows.items()]
     numbered = np.hstack([each.votes for each in voted])
     classes, label_of = _classes(how, numbered)
     labels = [majority(_as_labels(each.votes[each.present], label_of)) for each in voted]
-    notes = []
     if unclear := sum(int(np.count_nonzero(own == NONE)) for own in labels):
         notes.append(f"Cells left out: {unclear:,}, with no label, labels that contradict, or a tied vote.")
     if strays := sum(each.strays for each in voted):

@@ -14,8 +14,9 @@ from deepflash_ij.core.errors import InputError, listing
 from deepflash_ij.core.options.study import FORMAT, Study
 from deepflash_ij.io.images import BIO_FORMATS_SUFFIXES, READERS
 from deepflash_ij.io.sheets import Sample, read_samples
-from deepflash_ij.io.sources import Source, find_sources, folded, stem_of, walk
+from deepflash_ij.io.sources import Source, find_sources, walk
 from deepflash_ij.statistics.design import design_problems, refuse
+from deepflash_ij.workflows.sheet_rows import ImagePaths
 from deepflash_ij.workflows.stats import control_problems, group_order
 
 STUDY_FILE = "study.toml"
@@ -110,25 +111,11 @@ class Design:
         return self.groups[0] if self.study.control else ""
 
 
-def _by_ending(folder: Path) -> dict[str, list[Path]]:
-    """Each image under 'a.tif', 'a', 'm1/a.tif', 'm1/a' and so on."""
-    index: dict[str, list[Path]] = {}
-    for file in walk(folder, IMAGE_SUFFIXES):
-        parts = folded(file.relative_to(folder).as_posix()).split("/")
-        for ending in ("/".join(parts[start:]) for start in range(len(parts))):
-            for key in (ending, stem_of(ending)):
-                index.setdefault(key, []).append(file)
-    return index
-
-
 def _locate(samples: Sequence[Sample], folders: Sequence[Path], problems: list[str]) -> dict[Sample, Path | None]:
     located: dict[Sample, Path | None] = {}
-    index, missing = None, []
+    paths, missing = ImagePaths(folders, walk(folders[0], IMAGE_SUFFIXES)), []
     for sample in samples:
-        found = [Path(os.path.abspath(f / sample.image)) for f in folders if os.path.isfile(f / sample.image)][:1]
-        if not found:
-            index = _by_ending(folders[0]) if index is None else index
-            found = index.get(folded(sample.image).removeprefix("./"), [])
+        found = paths.named(sample.image)[0]
         located[sample] = found[0] if len(found) == 1 else None
         if len(found) > 1 and not sample.exclude:
             choices = listing([file.relative_to(folders[0]).as_posix() for file in found], 3)
