@@ -6,10 +6,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 from deepflash_ij.core.errors import SetupError, first_line
 from deepflash_ij.core.options.base import Device
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: float
+    """NVIDIA's compute capability, or 0."""
 
 
 @contextmanager
@@ -27,7 +33,7 @@ def native_chatter_hidden() -> Iterator[None]:
 
 
 @cache
-def gpus() -> list[Any]:
+def gpus() -> list[Gpu]:
     """Load Keras and its back end, and list the GPUs that it sees."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -39,11 +45,15 @@ def gpus() -> list[Any]:
             if keras.backend.backend() == "jax":
                 import jax
 
-                return [device.device_kind for device in jax.devices() if device.platform == "gpu"]
+                return [
+                    Gpu(each.device_kind, float(each.compute_capability))
+                    for each in jax.devices()
+                    if each.platform == "gpu"
+                ]
             import tensorflow as tf
 
-            found = tf.config.list_physical_devices("GPU")
-            return [tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name) for gpu in found]
+            found = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+            return [Gpu(each.get("device_name", "GPU"), each.get("compute_capability", (0,))[0]) for each in found]
     except ImportError as error:
         raise SetupError(
             f"TensorFlow cannot be loaded ({first_line(error)}). Install deepflash-ij again in a fresh environment."
@@ -59,8 +69,22 @@ def choose(device: Device) -> tuple[str, str]:
             "otherwise use --device cpu."
         )
     if found and device != "cpu":
-        return "gpu:0", f"GPU ({found[0]})"
+        return "gpu:0", f"GPU ({found[0].name})"
     return "cpu:0", f"CPU ({cores()} cores)"
+
+
+@contextmanager
+def mixed_precision(wanted: bool) -> Iterator[None]:
+    """Networks built within compute in bfloat16, if the GPU has it. Weights and losses stay in float32."""
+    import keras
+
+    before = keras.config.dtype_policy()
+    if wanted and gpus()[0].capability >= 8:
+        keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def cores() -> int:

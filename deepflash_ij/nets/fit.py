@@ -12,7 +12,7 @@ import numpy as np
 from deepflash_ij.core.errors import ModelError, SetupError
 from deepflash_ij.core.options.base import Device
 from deepflash_ij.core.progress import Progress, silent
-from deepflash_ij.nets.device import choose, native_chatter_hidden
+from deepflash_ij.nets.device import choose, mixed_precision, native_chatter_hidden
 
 Weights = tuple[np.ndarray, ...]
 _CHECKPOINT_SECONDS = 30
@@ -30,6 +30,8 @@ class Plan:
     seed: int = 0
     device: Device = "auto"
     optimizer: Literal["adam", "sgd"] = "adam"
+    mixed: bool = False
+    """Use mixed precision on a GPU."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Trainer:
         self._where, self._device = choose(plan.device)
         import keras
 
-        with keras.device(self._where):
+        with keras.device(self._where), mixed_precision(plan.mixed and self._where != "cpu:0"):
             keras.utils.set_random_seed(plan.seed)
             self.network = build()
             compiled = self._where != "cpu:0" or keras.backend.backend() == "jax"

@@ -47,7 +47,7 @@ def _on_gpu(model: Model[SegmenterCard], where: str) -> Callable[[np.ndarray], n
 
 def _layers(output: np.ndarray) -> np.ndarray:
     """Votes, outline and core. The paper's network has one map for the first two, and no cores to part clumps."""
-    return output if output.shape[-1] == 3 else output * np.float32([1, 1, 0])
+    return output if output.shape[-1] == 3 else output * np.array([1, 1, 0], np.float32)
 
 
 class Network:

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 
 import cv2
 import numpy as np
 
+from deepflash_ij.pixels.ahead import made_ahead
 from deepflash_ij.pixels.disturb import CROP, add_artefact, add_twins, overlay_pairs
 from deepflash_ij.pixels.layers import ANNOTATED, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast
@@ -93,7 +95,7 @@ def _empty_field(rng: np.random.Generator, channels: int) -> _View:
 
 
 def batches(
-    examples: Sequence[Example], *, size: int, seed: int, graded: bool = True, wide: bool = False
+    examples: Sequence[Example], *, size: int, seed: int, graded: bool = True, wide: bool = False, threads: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end.
 
@@ -110,14 +112,15 @@ def batches(
     chances = np.array([np.count_nonzero(e.target[..., ANNOTATED]) for e in examples], float)
     chances /= chances.sum()
 
-    def new_view() -> _View:
+    def new_view(_: int, rng: np.random.Generator) -> _View:
         index = rng.choice(len(examples), p=chances)
         return _view(examples[index], anchors[index], rng, graded=graded, wide=wide)
 
-    pool = deque((new_view() for _ in range(_POOL)), maxlen=_POOL)
+    views = made_ahead(new_view, count(), seed=seed + 1, threads=threads)
+    pool = deque(islice(views, _POOL), maxlen=_POOL)
     empty = [_empty_field(rng, channels) for _ in range(32)]
     while True:
-        pool.append(new_view())
+        pool.append(next(views))
         richness = np.sqrt([view.marked.size + 1000.0 for view in pool])
         for _ in range(_STEPS_PER_VIEW):
             inputs = np.empty((size, CROP, CROP, channels), np.float32)

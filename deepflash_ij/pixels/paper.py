@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 
 import cv2
 import numpy as np
 
+from deepflash_ij.pixels.ahead import made_ahead
 from deepflash_ij.pixels.normalise import full_range
 
 BATCH = 4
@@ -49,13 +51,12 @@ def _augmented(pair: Pair, side: int, rng: np.random.Generator) -> tuple[np.ndar
     return np.dstack([moved(plane) / full_range(plane) for plane in pair.planes]), np.dstack([mask, weights])
 
 
-def paper_batches(pairs: Sequence[Pair], *, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def paper_batches(pairs: Sequence[Pair], *, seed: int, threads: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Shuffled epochs of inputs (4, S, S, C) and targets (4, S, S, 2: mask, weight), with S at most 1024."""
     rng = np.random.default_rng(seed)
     side = min(_SIDE, -(-max(max(pair.mask.shape) for pair in pairs) // _STRIDE) * _STRIDE)
-    order: list[int] = []
+    epochs = (pairs[index] for _ in count() for index in rng.permutation(len(pairs)))
+    varied = made_ahead(lambda pair, own: _augmented(pair, side, own), epochs, seed=seed, threads=threads)
     while True:
-        while len(order) < BATCH:
-            order += rng.permutation(len(pairs)).tolist()
-        inputs, targets = zip(*(_augmented(pairs[order.pop(0)], side, rng) for _ in range(BATCH)), strict=True)
+        inputs, targets = zip(*islice(varied, BATCH), strict=True)
         yield np.stack(inputs), np.stack(targets)

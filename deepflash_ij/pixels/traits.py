@@ -34,8 +34,8 @@ def _blob_shares(inputs: np.ndarray, votes: np.ndarray) -> list[float]:
 
 def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:
     """For one channel of the network's input (Y, X), and its votes from 0 to 255."""
-    shares = (np.multiply(_blob_shares(inputs[rows], votes[rows]), len(votes[rows])) for rows in bands(votes.shape))
-    return Blobs(*(sum(shares) / len(votes)))
+    shares = [np.multiply(_blob_shares(inputs[rows], votes[rows]), len(votes[rows])) for rows in bands(votes.shape)]
+    return Blobs(*(np.sum(shares, axis=0) / len(votes)))
 
 
 def fibre_share(inputs: np.ndarray) -> float:

@@ -155,7 +155,14 @@ def fit_segmenter(
 
     deadline = began + 60 * options.minutes - _FINISHING_SECONDS if options.minutes else math.inf
     plan = Plan(
-        recipe.steps, recipe.learning_rate, recipe.anneal, recipe.weight_decay, deadline, options.seed, options.device
+        recipe.steps,
+        recipe.learning_rate,
+        recipe.anneal,
+        recipe.weight_decay,
+        deadline,
+        options.seed,
+        options.device,
+        mixed=True,
     )
     fitted = fit(
         lambda: unet.build(architecture, len(channels)),

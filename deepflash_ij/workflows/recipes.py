@@ -9,6 +9,7 @@ import numpy as np
 
 from deepflash_ij.core.model import Architecture, Decision, diameter
 from deepflash_ij.core.options.training import FitOptions
+from deepflash_ij.nets.device import cores
 from deepflash_ij.pixels.augment import Example, batches
 from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
 from deepflash_ij.pixels.resample import without_hot_pixels
@@ -33,6 +34,11 @@ class Recipe:
     learning_rate: float
     anneal: bool
     weight_decay: float = 0.0
+
+
+def _feeders() -> int:
+    """Threads that make batches. On a laptop the network needs the cores itself."""
+    return min(max(1, cores() // 2), 8)
 
 
 def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptions, *, nuclei: bool) -> Recipe:
@@ -60,7 +66,9 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
         ),
-        batches=batches(examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide"),
+        batches=batches(
+            examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide", threads=_feeders()
+        ),
         loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
         steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS),
         learning_rate=3e-3 if adapting else 8e-3,
@@ -81,7 +89,7 @@ def paper_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptio
         scaling="full-range",
         step=1.0,
         decision=Decision(outline=0.94, confidence=0, min_area_px=areas.min(), max_area_px=areas.max()),
-        batches=paper_batches(pairs, seed=options.seed),
+        batches=paper_batches(pairs, seed=options.seed, threads=_feeders()),
         loss="weighted_entropy_and_dice",
         steps=options.steps or epochs * math.ceil(len(pairs) / BATCH),
         learning_rate=1e-3,
