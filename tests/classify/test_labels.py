@@ -1,6 +1,7 @@
 """Every way of labelling cells gives the same examples. Nothing here trains."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -174,3 +175,28 @@ def test_a_class_of_a_single_animal_is_refused(neurons, tmp_path):
     classes = {"pos": tmp_path / "pos", "neg": neurons / "neg"}
     with pytest.raises(deepflash_ij.DeepflashError, match=r"'pos' lies in too few animals \(m0\)"):
         deepflash_ij.classify_train(neurons / "images", classes, sheet=neurons / "sheet.csv")
+
+
+def test_copies_of_an_image_are_never_scored_against_each_other(neurons, tmp_path):
+    for name, suffix in (("images", "tif"), ("pos", "zip"), ("neg", "zip")):
+        shutil.copytree(neurons / name, tmp_path / name)
+        shutil.copy(neurons / name / f"f0.{suffix}", tmp_path / name / f"g0.{suffix}")
+    examples = examples_of(tmp_path / "images", {"pos": tmp_path / "pos", "neg": tmp_path / "neg"})
+    assert set(examples.units["image"][examples.table.image == "g0.tif"]) == {"f0.tif"}
+
+
+def test_damaged_images_are_named_together_unless_the_sheet_excludes_them(neurons, tmp_path):
+    for name in ("images", "pos"):
+        shutil.copytree(neurons / name, tmp_path / name)
+    for stem in ("f0", "f1"):
+        (tmp_path / f"images/{stem}.tif").write_bytes(b"cut short")
+    line = java("ij.gui.Line")(1, 1, 9, 9)
+    stroke = replace(read(neurons, "pos", "f2").rois[0], name="stroke", encoded=encode(line))
+    write_zip(tmp_path / "pos/f2.zip", [*read(neurons, "pos", "f2"), stroke])
+    classes = {"pos": tmp_path / "pos", "neg": neurons / "neg"}
+    with pytest.raises(deepflash_ij.DeepflashError, match=r"f0\.tif: .*Others that failed: f1\.tif"):
+        examples_of(tmp_path / "images", classes)
+    lines = [f"{stem},m{n // 2},{'damaged' * (n < 2)}" for n, stem in enumerate(STEMS)]
+    (tmp_path / "sheet.csv").write_text("\n".join(["image,animal,exclude", *lines]))
+    notes = examples_of(tmp_path / "images", classes, sheet=tmp_path / "sheet.csv").notes
+    assert notes == ["The sheet excludes f0.tif, f1.tif.", "ROIs that are no cells: stroke (a line) in f2.tif."]

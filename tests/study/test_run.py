@@ -160,6 +160,13 @@ def test_series_of_one_file_may_be_of_different_animals(lab, undrawn):
     assert "no series 9" in found.failures[0]
 
 
+def test_a_damaged_set_of_one_of_several_experts_fails_only_its_image(lab, undrawn):
+    study = lab.two_groups().write('[markers.cFOS]\nrois = ["rois", "second"]')
+    shutil.copytree(lab.folder / "rois", lab.folder / "second")
+    (lab.folder / "rois/01.zip").write_bytes(b"cut short")
+    assert study_run(study).images.status.tolist() == ["failed", *["ok"] * 5]
+
+
 def test_a_class_of_cells_is_counted(lab, undrawn, rng):
     for n in range(4):
         cells, bright = grid(40), 10 + 5 * n

@@ -50,7 +50,8 @@ class Annotator:
         if 0 in self.folders:
             return on_plane(self.folders[0].rois(source, image), image)
         sets = {n: folder.rois(source, image) for n, folder in self.folders.items() if folder.covers(source, image)}
-        return on_plane(RoiSet(tuple(replace(roi, group=n) for n, rois in sets.items() for roi in rois)), image)
+        grouped = tuple(replace(roi, group=n) for n, rois in sets.items() for roi in rois)
+        return on_plane(RoiSet(grouped, tuple(what for rois in sets.values() for what in rois.skipped)), image)
 
 
 @dataclass(frozen=True, eq=False)

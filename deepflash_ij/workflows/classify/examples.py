@@ -38,7 +38,7 @@ class Examples:
     table: pd.DataFrame
     """A row per cell: `image`, `roi`, `x_px`, `y_px`, `area_px`, `circularity`, and `mean_` of each channel."""
     units: dict[str, np.ndarray]
-    """Each cell's 'animal', if a sheet names them, and its 'image'. Slices and frames of a series are one image."""
+    """Each cell's 'animal', if a sheet names them, and its 'image'. Slices, frames and copies are one image."""
     crops: Sequence[np.ndarray]
     labels: np.ndarray
     classes: dict[str, int]
@@ -100,6 +100,8 @@ def _vote(
     chosen = input_channels(image, options.channel, names=names, numbers=places)
     marks = [each.marks(source, image) for each, has in zip(how.annotators, present, strict=True) if has]
     rois = on_plane(cells.rois(source, image), image) if cells else all_outlined(marks, image.shape)
+    skipped = [what for own in (rois, *(() if how.way == "markers" else marks)) for what in own.skipped]
+    rois = replace(rois, skipped=tuple(dict.fromkeys(skipped)))
     rois = refined(rois, image.shape, split_px=options.split_px, min_area_px=options.min_area_px)
     missed = UNMARKED if cells else NONE
     given = [numbers(how.way, own, rois, image.shape, overlap=options.overlap, missed=missed) for own in marks]
@@ -185,6 +187,9 @@ def _gather(
         notes.append(f"Cells left out: {unclear:,}, with no label, labels that contradict, or a tied vote.")
     if strays := sum(each.strays for each in voted):
         notes.append(f"Labels on no cell, or on one below the size limit: {strays:,}.")
+    skipped = [f"{what} in {v.annotated.image.name}" for v in voted for what in v.annotated.rois[_CELLS].skipped]
+    if skipped:
+        notes.append(f"ROIs that are no cells: {listing(skipped)}.")
     _check_counts(np.concatenate(labels), [*classes], notes)
 
     pixel_size = common_pixel_size([each.annotated for each in voted])
@@ -200,7 +205,11 @@ def _gather(
     first, places = voted[0].annotated.image, voted[0].channel_numbers
     channels = [name or f"ch{number}" for name, number in zip(first.channels, places, strict=True)]
     units = {"animal": [each.animal for each, *_ in fields]} if options.sheet else {}
-    units["image"] = [f"{each.annotated.source.name} {image.series or ''}".strip() for each, image, *_ in fields]
+    originals: dict[str, str] = {}
+    units["image"] = [
+        originals.setdefault(fingerprint(image.planes), f"{each.annotated.source.name} {image.series or ''}".strip())
+        for each, image, *_ in fields
+    ]
     return Examples(
         table=pd.concat([_table(image, rois, channels) for _, image, rois, _ in fields], ignore_index=True),
         units={by: np.repeat(own, [len(rois) for *_, rois, _ in fields]) for by, own in units.items()},

@@ -1,6 +1,7 @@
 """Who counts each marker: a model, experts, both pooled, the threshold or a classifier."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from deepflash_ij.workflows.study.design import Design
 from deepflash_ij.workflows.study.folders import Folders
 
 MARKERS = "markers"
+_SETS_FOR_SHAPE = 5
 
 
 def channel_of(study: Study, name: str) -> str:
@@ -147,9 +149,14 @@ def stranded_reviews(design: Design, out: Path) -> Iterator[str]:
 def _are_nuclei(experts: Sequence[Coder], sources: Sequence[Source]) -> bool:
     from deepflash_ij.workflows.annotated import Annotated, cell_kind
 
-    files = [file for source in sources for file in experts[0].files(source)][:5]
+    sets = {"": RoiSet()}
+    for file in (file for source in sources for file in experts[0].files(source)):
+        with suppress(InputError):  # its image will fail on its own
+            sets[str(file)] = read_rois(file)
+        if len(sets) > _SETS_FOR_SHAPE:
+            break
     nothing: Any = None
-    return cell_kind([Annotated(nothing, nothing, {str(file): read_rois(file) for file in files})], "auto") == "nuclei"
+    return cell_kind([Annotated(nothing, nothing, sets)], "auto") == "nuclei"
 
 
 def _experts(folders: Folders, plain: Counter, marker: Marker) -> Counter:
