@@ -30,12 +30,14 @@ def classed_thumbnail(planes: np.ndarray, rois: RoiSet, classes: Sequence[CellCl
 def write_classes_report(
     path: Path, model: Model[ClassifierCard], rows: Sequence[Row], pictures: Iterable[tuple[Row, Row]]
 ) -> None:
+    counted = [row for row in rows if row["status"] == "ok"]
     write_page(
         path,
         "classes.html",
         model=model,
         classes=model.card.classes,
-        rows=[row for row in rows if row["status"] == "ok"],
+        rows=counted,
+        totals=[sum(row[f"count_{own.name}"] for row in counted) for own in model.card.classes],
         failed=[row for row in rows if row["status"] != "ok"],
         pictures=islice(pictures, MOST_PICTURES),
         most_pictures=MOST_PICTURES,
