@@ -19,6 +19,12 @@ def _read_picture(path: Path) -> Iterator[Series]:
     return read_picture(path)
 
 
+def _read_czi(path: Path) -> Iterator[Series]:
+    from deepflash_ij.io.czi import read_czi
+
+    return read_czi(path)
+
+
 Reader = Callable[[Path], Iterator[Series]]
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".tf2")
@@ -26,7 +32,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys((*TIFF_SUFFIXES, ".lsm"), read_tiff),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), _read_picture),
     ".nd2": vendor.read_nd2,
-    ".czi": vendor.read_czi,
+    ".czi": _read_czi,
     ".lif": vendor.read_lif,
     **dict.fromkeys((".oib", ".oif"), vendor.read_oif),
 }

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def microns(size: float | None, unit: str | None) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One series of a file. In `axes`, S is RGB, P is a position, and Q is of unknown meaning."""
+    """One series of a file. In `axes`, S is RGB and Q is of unknown meaning."""
 
     pixels: np.ndarray
     axes: str
@@ -43,6 +44,17 @@ class Series:
     number: int = 0
     """From 1; 0 if the file has no other series."""
     lossy: bool = False
+
+    def numbered(self, number: int, count: int) -> "Series":
+        return replace(self, number=number if count > 1 else 0)
+
+
+def incomplete(path: Path) -> InputError:
+    """Readers fill in the planes that a file lacks, which would count as a field with fewer cells."""
+    return InputError(
+        f"{path}: it holds fewer planes than its header says. Copy it again with all its files; "
+        "if the acquisition left planes out, export the whole ones."
+    )
 
 
 def _lone_colour(rgb: np.ndarray, *, lossy: bool) -> int | None:

@@ -1,5 +1,6 @@
 """TIFF in its plain, ImageJ, OME, BigTIFF and LSM forms."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ import tifffile
 from deepflash_ij.core import scratch
 from deepflash_ij.core.errors import InputError
 from deepflash_ij.core.limits import check_image_size
-from deepflash_ij.io.series import Series, microns
+from deepflash_ij.io import micromanager
+from deepflash_ij.io.series import Series, incomplete, microns
 
 _Metadata = tuple[list[str], float | None, float | None]
 _BUFFER_BYTES = 8 * 2**20
@@ -68,14 +70,18 @@ def _is_picture_of_slide(series: Any) -> bool:
 
 
 def _check_whole(path: Path, tiff: tifffile.TiffFile, series: Any) -> None:
-    """tifffile fills in what a cut-off file lacks, which would count as a field with fewer cells."""
     promised = (tiff.imagej_metadata or {}).get("images", 0)
     page = series.keyframe
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     link = tiff.filehandle.read(tiff.tiff.offsetsize)  # from the last page that could be read: 0 ends the chain
     dangling = not (promised or tiff.is_lsm) and (any(link) or len(link) < tiff.tiff.offsetsize)
     if dangling or series.size < promised * page.imagelength * page.imagewidth:
-        raise InputError(f"{path}: it holds fewer planes than its header says. Copy the file again.")
+        raise incomplete(path)
+    if series.kind == "lsm" and (
+        len(series.pages) * page.size < series.size
+        or not all(0 < offset < tiff.filehandle.size for each in series.pages for offset in each.dataoffsets)
+    ):
+        raise incomplete(path)
     if series.kind == "ome" and any(page is None for page in series.pages):
         raise InputError(f"{path}: some planes or companion files are missing. Copy the whole data set.")
 
@@ -103,28 +109,49 @@ def _pixels(tiff: tifffile.TiffFile, series: Any) -> np.ndarray:
     return pixels
 
 
+def _positions(path: Path, tiff: tifffile.TiffFile, series: Any) -> list[Any]:
+    """The stage positions (P) and tiles (M) of an LSM file, which lead its axes, each as a series."""
+    axes = series.axes.lstrip("MP")
+    if series.kind != "lsm" or axes == series.axes:
+        return [series]
+    _check_whole(path, tiff, series)
+    pages, shape = list(series.pages), series.shape[-len(axes) :]
+    step = math.prod(shape) // series.keyframe.size
+    starts = range(0, series.size // series.keyframe.size, step)
+    return [tifffile.TiffPageSeries(pages[at : at + step], shape, series.dtype, axes, kind="lsm") for at in starts]
+
+
 def read_tiff(path: Path) -> Iterator[Series]:
     with tifffile.TiffFile(path) as tiff:
-        indices = [i for i, series in enumerate(tiff.series) if i == 0 or not _is_picture_of_slide(series)]
-        if not indices:
+        if tiff.is_mmstack:
+            yield from micromanager.read_stack(path)
+            return
+        found = [
+            (index, position)
+            for index, series in enumerate(tiff.series)
+            if index == 0 or not _is_picture_of_slide(series)
+            for position in _positions(path, tiff, series)
+        ]
+        if not found:
             raise InputError(f"{path}: the TIFF holds no image. Copy the file again.")
-        for number, index in enumerate(indices, 1):
-            series = tiff.series[index]
+        for number, (index, series) in enumerate(found, 1):
             check_image_size(str(path), dict(zip(series.axes, series.shape, strict=True)), series.dtype.itemsize)
             _check_whole(path, tiff, series)
             axes = series.axes
             if series.keyframe.photometric != tifffile.PHOTOMETRIC.RGB and series.keyframe.compression not in _JPEG:
                 opacity = any(extra in (1, 2) for extra in series.keyframe.extrasamples)
                 axes = axes if opacity or "C" in axes else axes.replace("S", "C")
-            names, width, height = _metadata(tiff, index)
+            metadata = _metadata(tiff, index)
             lossy = series.keyframe.compression in _JPEG
-            yield Series(_pixels(tiff, series), axes, names, width, height, number if len(indices) > 1 else 0, lossy)
+            yield Series(_pixels(tiff, series), axes, *metadata, lossy=lossy).numbered(number, len(found))
 
 
 def companions(path: Path) -> list[Path]:
     """All files of the OME-TIFF data set that `path` belongs to, in order; [] for a lone file."""
     try:
         with tifffile.TiffFile(path) as tiff:
+            if tiff.is_mmstack:
+                return files if len(files := micromanager.parts(path)) > 1 else []
             root = ElementTree.fromstring(tiff.ome_metadata or "<none/>")
         master = root.find("{*}BinaryOnly")
         if master is not None:
