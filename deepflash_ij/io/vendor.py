@@ -23,7 +23,8 @@ def read_nd2(path: Path) -> Iterator[Series]:
     with nd2.ND2File(path) as file:
         sizes = {axis: size for axis, size in file.sizes.items() if axis != "P"}
         check_image_size(str(path), sizes, file.dtype.itemsize)
-        if file.attributes.sequenceCount < prod(size for axis, size in file.sizes.items() if axis not in "CYXS"):
+        frames = prod(size for axis, size in file.sizes.items() if axis not in "CYXS")
+        if not file.is_legacy and any(b"ImageDataSeq|%d!" % n not in file._rdr.chunkmap for n in range(frames)):
             raise incomplete(path)
         channels = [] if file.is_legacy else file.metadata.channels or []
         calibrated = not channels or channels[0].volume.axesCalibrated[0]

@@ -73,6 +73,13 @@ def test_nd2(formats):
         assert (image.planes.max(), image.stack_shape[1]) == (facts["max"], facts["sizes"].get("Z", 1))
 
 
+def test_an_nd2_without_one_of_its_frames_fails(formats, tmp_path):
+    whole = (formats / "Arcadia-Science__arcadia-microscopy-tools/example-zstack.nd2").read_bytes()
+    (tmp_path / "a.nd2").write_bytes(whole.replace(b"ImageDataSeq|10!", b"SomethingElse10!"))
+    with pytest.raises(InputError, match="fewer planes"):
+        images_of(tmp_path)
+
+
 def test_each_scene_of_a_czi_is_an_image(formats):
     scenes = images_of(formats / "NEUBIAS__training-resources/xyz__multiple_images.czi")
     assert [(scene.suffix, scene.shape, scene.stack_shape[1]) for scene in scenes] == [
