@@ -36,7 +36,7 @@ _EXPERTS = {"expert_1": 0.5, "expert_2": 0.7, "expert_3": 0.9}
 _GROUPS = ("HC", "C-", "C+")
 _STUDY = """control = "HC"
 markers.cFOS.model = "cfos"
-markers.PV.model = "pv"
+markers.PV.threshold = 1
 regions.outlines = "regions"
 double_positive = [{ cells = "PV", positive_for = "cFOS" }]
 """
@@ -47,12 +47,18 @@ class Size:
     fields: int
     mice: int
     side_px: int = 1024
+    neurons_px: int = 480
+    """The side of the classifier's fields."""
     cells: int = 100
     """In each field."""
 
 
-# The usual job has 20 fields.
-SIZES: dict[SizeName, Size] = {"small": Size(4, 4), "tenfold": Size(200, 40), "crowded": Size(4, 4, 2048, 4000)}
+# The usual job has ten fields.
+SIZES: dict[SizeName, Size] = {
+    "small": Size(4, 4),
+    "tenfold": Size(100, 20),
+    "crowded": Size(4, 4, side_px=2048, neurons_px=3072, cells=4000),
+}
 
 
 def _remove(folder: Path) -> None:
@@ -108,9 +114,14 @@ def _write_study(folder: Path, *, size: Size, slices: int) -> None:
 
 
 def _write_neurons(folder: Path, *, size: Size) -> None:
-    sizes = {"cells": size.cells // 2, "shape": (size.side_px * 3 // 8 if size.cells < 1000 else size.side_px,) * 2}
-    write_neurons(folder, images=min(size.fields, _DISTINCT), seed=1, **sizes)
+    write_neurons(folder, images=min(size.fields, _DISTINCT), seed=1, cells=size.cells, shape=(size.neurons_px,) * 2)
     _link_up(folder, size.fields)
+
+
+def _write_classifier(neurons: Path, folder: Path) -> None:
+    """It serves only to time predictions, so it hardly trains."""
+    briefly = {"subsets": "none", "folds": 2, "steps": 10}
+    deepflash_ij.classify_train(neurons / "images", groups=neurons / "cells", out=folder / "types", **briefly)
 
 
 def _made(folder: Path, write: Callable[[Path], object]) -> Path:
@@ -137,12 +148,12 @@ def jobs(work: Path, name: SizeName, slices: int) -> dict[str, Job]:
     study = _made(work / f"{name}-study-{slices}", partial(_write_study, size=size, slices=slices))
     neurons = _made(work / f"{name}-neurons", partial(_write_neurons, size=size))
     few = _made(work / "small-neurons", partial(_write_neurons, size=SIZES["small"]))
-    train = partial(deepflash_ij.classify_train, few / "images", groups=few / "cells", subsets="none", steps=10)
-    model = _made(work / "classifier", lambda folder: train(out=folder / "types")) / "types"
+    model = _made(work / "classifier", partial(_write_classifier, few)) / "types"
     images, experts, cfos = study / "images", [study / expert for expert in _EXPERTS], {"channel": "cFOS"}
     fields = f"{size.fields} {'fields' if slices == 1 else 'stacks'}"
     judged, mice, cells = f"{fields}, {len(experts)} experts", f"{fields}, {size.mice} mice", size.fields * size.cells
-    columns, typed = {"value": "area", "group": "group", "animal": "animal"}, f"{cells // 2:,} cells"
+    columns, typed = {"value": "area", "group": "group", "animal": "animal"}, f"{cells:,} cells"
+    learning = {"groups": neurons / "cells", "subsets": "none", "folds": 2}
     return {
         "predict": Job("predict", fields, images, {"model": "cfos"}),
         "threshold": Job("threshold", fields, images, cfos),
@@ -152,9 +163,7 @@ def jobs(work: Path, name: SizeName, slices: int) -> dict[str, Job]:
         "study": Job("study run", mice, study),
         "study-edited": Job("study run", f"{mice}, after one edit", study, prepare=partial(_edit_one_set, study)),
         "stats": Job("stats", f"{cells:,} rows", study / "cells.csv", columns),
-        "classify-train": Job(
-            "classify train", typed, neurons / "images", {"groups": neurons / "cells", "subsets": "none"}
-        ),
+        "classify-train": Job("classify train", f"{typed}, 2 folds, no subsets", neurons / "images", learning),
         "classify-predict": Job(
             "classify predict", typed, neurons / "images", {"rois": neurons / "cells", "model": model}
         ),
