@@ -70,10 +70,12 @@ def _group_ratios(data: Path, evidence: Any, rois: Path) -> pd.DataFrame:
 
 
 @app.command
-def mouse(data: Path, work: Path, label: Literal["cFOS", "PV"], /, *, steps: int | None = None) -> None:
-    """Leave one mouse out at a time, with the default options."""
+def mouse(
+    data: Path, work: Path, label: Literal["cFOS", "PV"], /, *, steps: int | None = None, minutes: float | None = None
+) -> None:
+    """Leave one mouse out at a time, with the default options unless others are given."""
     data_set = hippocampus(data, label)
-    rois = _cross_validate(data_set, mice(data), work / label, steps=steps)
+    rois = _cross_validate(data_set, mice(data), work / label, steps=steps, minutes=minutes)
     evidence = judge(data_set, rois, f"{label}, one mouse left out")
     print(evidence.calibration(rois.name).round(2).to_string(index=False))
     print(_group_ratios(data, evidence, rois))

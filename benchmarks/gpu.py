@@ -13,12 +13,13 @@ from deepflash_ij.library.catalogue import load
 from deepflash_ij.nets.device import choose, cores
 from deepflash_ij.nets.fit import Plan, Trainer
 from deepflash_ij.nets.infer import Network
-from deepflash_ij.pixels.augment import Example, batches
+from deepflash_ij.pixels.augment import batches
 from deepflash_ij.pixels.candidates import patches
 from deepflash_ij.pixels.paper import Pair, paper_batches
 from deepflash_ij.pixels.prepare import prepare
 from deepflash_ij.pixels.simulate import simulate_field
 from deepflash_ij.pixels.targets import make_target
+from deepflash_ij.pixels.views import Example
 
 
 def _training(title: str, architecture: Architecture, loss: str, stream: Iterator, plan: Plan) -> None:

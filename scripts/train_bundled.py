@@ -17,7 +17,7 @@ from scripts.public_data import CFOS_LABS, CREDIT, hippocampus, other_lab
 _FIELDS = "24 confocal fields of mouse hippocampus, each outlined by five experts"
 
 
-def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = 9000) -> SegmenterModel:
+def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = 14000) -> SegmenterModel:
     annotated = hippocampus(data, "cFOS").annotated()
     annotated += [each for lab in labs for each in other_lab(data, lab).annotated()]
     with shown() as progress:
@@ -26,7 +26,7 @@ def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = 9000
 
 def train_pv(data: Path) -> SegmenterModel:
     with shown() as progress:
-        options = FitOptions(cells="somata", augment="wide", steps=7000)
+        options = FitOptions(cells="somata", steps=14000)
         return fit_segmenter(hippocampus(data, "PV").annotated(), options, progress=progress)
 
 

@@ -61,6 +61,8 @@ class Card(Record):
 class Architecture(Record):
     name: Literal["compact", "paper"] = "compact"
     widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field((16, 32, 64), min_length=2, max_length=8)
+    members: Annotated[int, Field(ge=1, le=16)] = 1
+    """How many networks of this shape vote. Their weights follow one another."""
 
 
 class Decision(Record):
@@ -82,6 +84,8 @@ class SegmenterCard(Card):
     """How many pixels of the card's size span one pixel of the network's input."""
     cells: Literal["nuclei", "somata"]
     cell_diameter_px: Positive
+    bright_width_px: Positive | None = None
+    """A typical cell's width at half its brightness, which unlike an outline's does not depend on who drew it."""
     decision: Decision
     typical: dict[str, tuple[float, float]] = {}
     """The range, over the training images, of each trait by which unfamiliar images are flagged."""
@@ -110,6 +114,11 @@ class Model(Generic[CardT_co]):
         for array in self.weights:
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+    def shares(self, count: int) -> list[tuple[np.ndarray, ...]]:
+        """The weights of each of an ensemble's `count` members."""
+        size = len(self.weights) // count
+        return [self.weights[number * size : (number + 1) * size] for number in range(count)]
 
     def role_of(self, sha256: str) -> str:
         """'trained' or 'tuned' if an image with this fingerprint shaped the model, else ''."""

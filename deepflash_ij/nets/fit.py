@@ -97,7 +97,10 @@ class Trainer:
         checkpoint: Callable[[Fitted], None] | None = None,
         validation: Validation | None = None,
     ) -> Fitted:
-        """Train afresh, on the device and with the optimizer of the first plan."""
+        """Train afresh, on the device and with the optimizer of the first plan.
+
+        `checkpoint` is called now and then, and on Ctrl-C.
+        """
         import keras
 
         network, optimizer, device = self.network, self.network.optimizer, self._device
@@ -145,17 +148,3 @@ class Trainer:
             if checkpoint:
                 checkpoint(state())
             return state()
-
-
-def fit(
-    build: Callable[[], Any],
-    loss: Callable[[Any, Any], Any],
-    batches: Iterator[tuple[Any, Any]],
-    plan: Plan,
-    *,
-    start: Weights | None = None,
-    progress: Progress = silent,
-    checkpoint: Callable[[Fitted], None] | None = None,
-) -> Fitted:
-    """Train the network that `build` returns. `checkpoint` is called now and then, and on Ctrl-C."""
-    return Trainer(build, loss, plan).fit(batches, plan, start=start, progress=progress, checkpoint=checkpoint)

@@ -3,7 +3,9 @@
 import hashlib
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import product
 from typing import Any
 
 import cv2
@@ -27,8 +29,10 @@ def _probabilities(model: Model[SegmenterCard]) -> Any:
 
     from deepflash_ij.nets.unet import build
 
-    network = load_weights(build(model.card.architecture, len(model.card.channels)), model.weights)
-    return keras.Model(network.input, keras.ops.sigmoid(network.output))
+    architecture, channels = model.card.architecture, len(model.card.channels)
+    image = keras.Input((None, None, channels))
+    logits = [load_weights(build(architecture, channels), own)(image) for own in model.shares(architecture.members)]
+    return keras.Model(image, keras.ops.sigmoid(keras.ops.concatenate(logits, axis=-1) if logits[1:] else logits[0]))
 
 
 def _on_gpu(model: Model[SegmenterCard], where: str) -> Callable[[np.ndarray], np.ndarray]:
@@ -57,6 +61,7 @@ class Network:
         architecture = model.card.architecture
         self._stride = 2 ** (len(architecture.widths) - (architecture.name == "paper"))
         self._rim = self._stride * (architecture.name == "compact")  # zeros beyond the image's edges, as in training
+        self._members = architecture.members
         where, self.device = ("cpu:0", "CPU") if device == "cpu" else choose(device)
         self._run: Callable[[np.ndarray], np.ndarray]
         if where == "cpu:0":
@@ -66,27 +71,30 @@ class Network:
         else:
             self._run, self.tile, self.batch = _on_gpu(model, where), _GPU_TILE, _GPU_BATCH
 
-    def _over_flips(self, pieces: np.ndarray) -> np.ndarray:
-        """The mean maps over all eight flips and turns and, as a fourth, the standard deviation of the votes."""
-        seen = np.stack(
-            [
-                np.rot90(self._run(np.rot90(pieces[:, ::mirror], turns, (1, 2)).copy()), -turns, (1, 2))[:, ::mirror]
-                for turns in range(4)
-                for mirror in (1, -1)
-            ]
-        )
-        return np.concatenate([_layers(seen.mean(axis=0)), seen[..., :1].std(axis=0)], axis=-1)
+    def _opinions(self, pieces: np.ndarray, *, flips: bool) -> Iterator[np.ndarray]:
+        """Each member's maps, for the pieces as they are or for all their eight flips and turns."""
+        for turns, mirror in product(range(4), (1, -1)) if flips else [(0, 1)]:
+            output = self._run(np.ascontiguousarray(np.rot90(pieces[:, ::mirror], turns, (1, 2))))
+            yield from np.split(np.rot90(output, -turns, (1, 2))[:, ::mirror], self._members, axis=-1)
+
+    def _pooled(self, pieces: np.ndarray, *, flips: bool) -> np.ndarray:
+        """The mean of the opinions and, if there are several, the standard deviation of their votes."""
+        opinions = list(self._opinions(pieces, flips=flips))
+        if len(opinions) == 1:
+            return _layers(opinions[0])
+        spread = np.std([each[..., :1] for each in opinions], axis=0)
+        return np.concatenate([_layers(reduce(np.add, opinions) / len(opinions)), spread], axis=-1)
 
     def _tiled(self, inputs: np.ndarray, *, flips: bool) -> np.ndarray:
         (height, width), stride, rim = inputs.shape[:2], self._stride, self._rim
         padded = height + -height % stride + 2 * rim, width + -width % stride + 2 * rim
-        maps = zeros((3 + flips, *padded), np.uint8)
+        maps = zeros((3 + (flips or self._members > 1), *padded), np.uint8)
         boxes = list(tiles(padded, self.tile, stride * _HALO_STRIDES, stride))
         size = math.ceil(len(boxes) / math.ceil(len(boxes) / self.batch))
         for first in range(0, len(boxes), size):
             batch = boxes[min(first, len(boxes) - size) :][:size]  # all of one size, as a GPU compiles for each
             pieces = np.stack([cut(inputs, window, rim) for window, _, _ in batch])
-            outputs = self._over_flips(pieces) if flips else _layers(self._run(pieces))
+            outputs = self._pooled(pieces, flips=flips)
             for (_, own, place), output in zip(batch, outputs, strict=True):
                 for whole, layer in zip(maps, cv2.split(cv2.convertScaleAbs(output, alpha=255)), strict=True):
                     whole[place] = layer[own]
@@ -96,7 +104,7 @@ class Network:
     def maps(self, inputs: np.ndarray, *, flips: bool = False) -> np.ndarray:
         """Votes, outline and core as (3, Y, X) from 0 to 255, for float32 `inputs` (Y, X, C).
 
-        With `flips` they are means over all flips and turns, and the votes' standard deviation follows them.
+        With `flips`, or from an ensemble, they are means, and the votes' standard deviation follows them.
         """
         while True:
             try:

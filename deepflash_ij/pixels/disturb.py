@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deepflash_ij.pixels.layers import ANNOTATED, VOTES
+from deepflash_ij.pixels.layers import ANNOTATED, OUTLINE, VOTES
 
 CROP = 48
 TWINS = 3
@@ -38,6 +38,19 @@ def add_artefact(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator,
         target[outside, :, :ANNOTATED] = 0
 
 
+def transplant(
+    crop: np.ndarray, target: np.ndarray, donor: np.ndarray, donor_target: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Set another crop's cells into this one, unless they would cover its own. They may touch them."""
+    cells = donor_target[..., OUTLINE]
+    if not np.minimum(cells, target[..., OUTLINE]).any():
+        cover = cv2.GaussianBlur(cv2.dilate(cells, None, iterations=2), (0, 0), 1.2)
+        opacity = (cv2.subtract(cover, target[..., OUTLINE]) * np.float32(1 / 255))[..., None]
+        crop += opacity * (donor - rng.uniform(0.4, 0.9) * crop)
+        np.maximum(target[..., :ANNOTATED], donor_target[..., :ANNOTATED], out=target[..., :ANNOTATED])
+        target[cover > 0, ANNOTATED] &= donor_target[cover > 0, ANNOTATED]
+
+
 def overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
     """Lay the last quarter of a batch over the first, as a thicker section would show more neuropil."""
     count = len(inputs) // 4
@@ -48,7 +61,11 @@ def overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
 
 
 def add_twins(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> None:
-    """End the batch with its first crops again, softened or sharpened as resampling would leave them."""
+    """End the batch with its first crops again, softened or sharpened as resampling would leave them.
+
+    They are also a little brighter or dimmer, as uneven lighting would leave them.
+    """
     targets[-TWINS:] = targets[:TWINS]
     for crop, twin in zip(inputs[:TWINS], inputs[-TWINS:], strict=True):
         twin[:] = crop + rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
+        twin *= rng.uniform(0.92, 1.08)

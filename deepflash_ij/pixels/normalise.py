@@ -81,6 +81,11 @@ def _levels_and_coarse_noises(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return levels, coarse * ratio**_SMOOTHING_POWER
 
 
+def typical_noise(plane: np.ndarray) -> float:
+    """Of a float32 working image, over all of it."""
+    return float(np.median(_levels_and_coarse_noises(plane)[1]))
+
+
 def grey_step(plane: np.ndarray) -> float:
     """The smallest difference between grey values: 1 for raw integers, 16 for 8 bits spread over 12."""
     stride = max(1, int(np.sqrt(plane.size / 4096)))

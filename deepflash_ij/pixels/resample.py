@@ -65,12 +65,12 @@ def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def _row_weights(first: int, stop: int, step: float, height: int) -> tuple[int, np.ndarray]:
-    """How working rows mix the source's, from the returned one on: each is the mean over a box at least a row high."""
+def _row_mix(first: int, stop: int, step: float, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The source's rows that make each working row, and their weights: a mean over a box at least one row high."""
     centres, reach = (np.arange(first, stop)[:, None] + 0.5) * step, max(step, 1) / 2
-    rows = np.arange(max(int(centres[0, 0] - reach), 0), min(math.ceil(centres[-1, 0] + reach), height))
+    rows = np.floor(centres - reach + 1e-9) + np.arange(math.ceil(2 * reach) + (step != round(step)))
     weights = np.maximum(np.minimum(centres + reach, rows + 1) - np.maximum(centres - reach, rows), 0)
-    return int(rows[0]), (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return rows.clip(0, height - 1).astype(int), (weights / (2 * reach)).astype(np.float32)
 
 
 def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple[np.ndarray, Grid]:
@@ -85,11 +85,14 @@ def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple
     working = zeros((len(planes), new_height, new_width), np.float32)
     for first in range(0, new_height, _STRIP_ROWS):
         stop = min(first + _STRIP_ROWS, new_height)
-        top, weights = _row_weights(first, stop, height / new_height, height)
-        above, count = min(top, 1), weights.shape[1]
+        mixed, weights = _row_mix(first, stop, height / new_height, height)
+        top, end = int(mixed[0, 0]), int(mixed[-1, -1]) + 1
+        above = min(top, 1)
         for plane, target in zip(planes, working, strict=True):
-            strip = without_hot_pixels(plane[top - above : top + count + 1])[above : above + count]
-            target[first:stop] = resize(weights @ strip if height % new_height else strip, stop - first, new_width)
+            strip = without_hot_pixels(plane[top - above : end + 1])[above : above + end - top]
+            if height % new_height:  # OpenCV would spread this strip's rows evenly, not the whole plane's
+                strip = np.einsum("rk,rkx->rx", weights, strip[mixed - top])
+            target[first:stop] = resize(strip, stop - first, new_width)
         release()
     return working, Grid(rows.start, columns.start, height, width, height / new_height, width / new_width)
 

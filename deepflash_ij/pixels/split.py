@@ -8,9 +8,13 @@ from skimage import morphology, segmentation
 EIGHT = np.ones((3, 3), bool)
 
 
+def _framed(plane: np.ndarray) -> np.ndarray:
+    return cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+
+
 def depth(mask: np.ndarray) -> np.ndarray:
     """Each pixel's Euclidean distance to the nearest one outside `mask`, whose frame counts as outside."""
-    padded = np.pad(mask, 1).astype(np.uint8)
+    padded = _framed(mask.astype(np.uint8))
     return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
 
 
@@ -19,7 +23,7 @@ def clump_parts(mask: np.ndarray) -> np.ndarray:
 
     A part is a summit that stands at least one pixel above the saddle to its neighbour.
     """
-    distance = np.pad(depth(mask), 1).astype(np.float64)
+    distance = _framed(depth(mask)).astype(np.float64)
     inside = distance > 0
     summits = (distance == cv2.dilate(distance, EIGHT.astype(np.uint8))) & inside
     if cv2.connectedComponents(summits.astype(np.uint8))[0] > 2:

@@ -9,6 +9,7 @@ from deepflash_ij.core.scratch import bands, by_bands
 from deepflash_ij.pixels.resample import resize
 
 _FIBRE_SIDE = 1024
+_WIDEST_SPOT = 22  # as a radius, with its surroundings
 _BLOB = 0.8  # over or under its surroundings, in the network's input: about twice the noise
 
 
@@ -54,10 +55,26 @@ def fibre_share(inputs: np.ndarray) -> float:
 
 def sure_share(votes: np.ndarray) -> float:
     """The share of the area that the network is sure is cells."""
-    return np.count_nonzero(votes > 200) / votes.size
+    return by_bands(votes, lambda band: np.count_nonzero(band > 200)).sum() / votes.size
 
 
 def saturated_pixels(plane: np.ndarray) -> int:
     """How many share the plane's highest value."""
     highest = by_bands(plane, np.max).max()
     return int(by_bands(plane, lambda band: np.count_nonzero(band == highest)).sum())
+
+
+def bright_width(inputs: np.ndarray, centres: np.ndarray) -> float:
+    """The width at half height of the typical bright spot at these (y, x) of the network's input, in its pixels.
+
+    A network outlines cells at about the size that it learnt, whatever their size is. This measure has no such bias.
+    """
+    radii, angles = np.arange(0, _WIDEST_SPOT, 0.5), np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    y, x = (
+        np.clip(along[:, None, None] + radii[:, None] * wave(angles), 0, size - 1).astype(int)
+        for along, wave, size in zip(centres.T, (np.sin, np.cos), inputs.shape, strict=True)
+    )
+    profiles = np.median(np.sinh(inputs[y, x]), axis=-1)  # a median, so that neighbours do not widen it
+    profiles -= np.median(profiles[:, -12:], axis=1, keepdims=True)
+    typical = np.median(profiles / np.maximum(profiles[:, :4].mean(axis=1, keepdims=True), 0.1), axis=0)
+    return 2 * float(np.interp(-0.5, -np.minimum.accumulate(typical[2:]), radii[2:]))

@@ -16,17 +16,19 @@ from deepflash_ij.core.model import Model, SegmenterCard, Training, TrainingImag
 from deepflash_ij.core.options.training import FitOptions
 from deepflash_ij.core.progress import Progress, silent
 from deepflash_ij.library.catalogue import load
-from deepflash_ij.nets.device import cores, gpus
-from deepflash_ij.nets.fit import Fitted, Plan, Weights, fit
+from deepflash_ij.nets.device import cores
+from deepflash_ij.nets.fit import Fitted, Weights
 from deepflash_ij.workflows.annotated import Annotated, cell_kind
-from deepflash_ij.workflows.familiarity import typical_traits
-from deepflash_ij.workflows.lessons import FEWEST_CELLS, Lesson, common_pixel_size, hold_out, make_lesson
+from deepflash_ij.workflows.familiarity import acquainted
+from deepflash_ij.workflows.lessons import FEWEST_CELLS, Lesson, at_one_size, common_pixel_size, hold_out, make_lesson
+from deepflash_ij.workflows.members import fit_members
 from deepflash_ij.workflows.recipes import Recipe, compact_recipe, paper_recipe
-from deepflash_ij.workflows.segmenter import Segmenter
+from deepflash_ij.workflows.segmenter import Maps, Segmenter
 from deepflash_ij.workflows.tuning import HeldOut, tune
 
 _log = logging.getLogger(__name__)
 _FINISHING_SECONDS = 5  # converting the network, tuning and saving
+_TYPICAL_IMAGES = 48
 SegmenterModel = Model[SegmenterCard]
 
 
@@ -34,16 +36,18 @@ def base_model(options: FitOptions) -> SegmenterModel | None:
     return None if options.start_from is None else load(options.start_from, SegmenterCard)
 
 
-def _starting_weights(base: SegmenterModel, recipe: Recipe, channels: int) -> Weights:
-    """The base's weights. Further input channels start without influence."""
+def _starting_weights(base: SegmenterModel, recipe: Recipe, channels: int) -> list[Weights]:
+    """Those of each of the base's members. Further input channels start without influence."""
     if base.card.architecture.name != recipe.architecture.name:
         raise ModelError(
             f"{base.name}: it is a '{base.card.architecture.name}' network. Adapt it with the same --preset."
         )
-    first, extra = base.weights[0], channels - len(base.card.channels)
-    if extra < 0:
+    if (extra := channels - len(base.card.channels)) < 0:
         raise ModelError(f"{base.name}: it takes {len(base.card.channels)} channels. Give as many to --channel.")
-    return (np.pad(first, [(0, 0), (0, 0), (0, extra), (0, 0)]), *base.weights[1:])
+    return [
+        (np.pad(first, [(0, 0), (0, 0), (0, extra), (0, 0)]), *rest)
+        for first, *rest in base.shares(base.card.architecture.members)
+    ]
 
 
 def _channel_names(annotated: Sequence[Annotated], options: FitOptions) -> tuple[str, ...]:
@@ -72,17 +76,18 @@ def _finished(
 ) -> SegmenterModel:
     progress("Tuning thresholds", 0, 1)
     segmenter = Segmenter(model, threads=cores())
-    held_out = [
-        HeldOut(segmenter.maps(each.annotated.image, each.annotated.image.planes), each.cells_inside(), each.area)
-        for each in tuned
-    ]
-    decision, scores = tune(segmenter, held_out)
+
+    def maps(lesson: Lesson) -> Maps:
+        image = lesson.annotated.image
+        return segmenter.maps_at(image.planes, lesson.magnification, aspect=image.pixel_aspect)
+
+    decision, scores = tune(segmenter, [HeldOut(maps(each), each.cells_inside(), each.area) for each in tuned])
     segmenter.card = segmenter.card.model_copy(update={"decision": decision})
-    typical = typical_traits(segmenter, [lesson.annotated.image for lesson in lessons])
-    training = model.card.training.model_copy(update={"finished": True})
-    changes = {"decision": decision, "scores": scores, "typical": typical, "training": training}
+    sample = lessons[:: math.ceil(len(lessons) / _TYPICAL_IMAGES)]
+    card = acquainted(segmenter, ((each.annotated.image.planes[0], maps(each)) for each in sample))
+    training = card.training.model_copy(update={"finished": True})
     progress("Tuning thresholds", 1, 1)
-    return replace(model, card=model.card.model_copy(update=changes))
+    return replace(model, card=card.model_copy(update={"scores": scores, "training": training}))
 
 
 def fit_segmenter(
@@ -99,6 +104,7 @@ def fit_segmenter(
     kind, pixel_size = cell_kind(annotated, options.cells), common_pixel_size(annotated)
     paper = options.preset == "paper"
     lessons = [make_lesson(each, pixel_size_um=pixel_size, split=kind == "nuclei" and not paper) for each in annotated]
+    lessons = lessons if paper else at_one_size(lessons)
     areas = np.concatenate([lesson.cell_areas() for lesson in lessons])
     if len(areas) < FEWEST_CELLS:
         raise InputError(
@@ -112,8 +118,8 @@ def fit_segmenter(
         else compact_recipe(trained, areas, options, nuclei=kind == "nuclei")
     )
     channels = _channel_names(annotated, options)
-    start = _starting_weights(base, recipe, len(channels)) if base else None
-    architecture = base.card.architecture if base else recipe.architecture
+    starts = _starting_weights(base, recipe, len(channels)) if base else []
+    recipe = replace(recipe, architecture=base.card.architecture) if base else recipe
     images = _provenance(trained, tuned, base)
     _log.info(
         "%d cells in %d images, about %.0f px wide, taken as %s.",
@@ -123,15 +129,15 @@ def fit_segmenter(
         kind,
     )
 
-    def as_model(fitted: Fitted) -> SegmenterModel:
+    def as_model(members: Sequence[Fitted]) -> SegmenterModel:
         training = Training(
             images=images,
             coders=tuple(dict.fromkeys(name for each in annotated for name in each.rois)),
             cells=len(areas),
             seed=options.seed,
-            steps=fitted.steps,
-            seconds=round(fitted.seconds, 1),
-            device=fitted.device,
+            steps=sum(member.steps for member in members),
+            seconds=round(sum(member.seconds for member in members), 1),
+            device=members[0].device,
             finished=False,
             started_from=f"{base.name} ({base.sha256[:12]})" if base else "",
         )
@@ -141,40 +147,18 @@ def fit_segmenter(
             channels=channels,
             pixel_size_um=pixel_size,
             training=training,
-            architecture=architecture,
+            architecture=recipe.architecture.model_copy(update={"members": len(members)}),
             scaling=recipe.scaling,
             step=recipe.step,
             cells=kind,
             cell_diameter_px=round(diameter(np.median(areas)), 2),
             decision=recipe.decision,
         )
-        return Model(card, fitted.weights)
-
-    gpus()
-    from deepflash_ij.nets import losses, unet
+        return Model(card, tuple(array for member in members for array in member.weights))
 
     deadline = began + 60 * options.minutes - _FINISHING_SECONDS if options.minutes else math.inf
-    plan = Plan(
-        recipe.steps,
-        recipe.learning_rate,
-        recipe.anneal,
-        recipe.weight_decay,
-        deadline,
-        options.seed,
-        options.device,
-        mixed=True,
-    )
-    fitted = fit(
-        lambda: unet.build(architecture, len(channels)),
-        getattr(losses, recipe.loss),
-        recipe.batches,
-        plan,
-        start=start,
-        progress=progress,
-        checkpoint=(lambda state: checkpoint(as_model(state))) if checkpoint else None,
-    )
-    if fitted.steps < plan.steps:
-        _log.warning(
-            "Time allowed %d of %d steps, so the same seed will not give the same model.", fitted.steps, plan.steps
-        )
-    return _finished(as_model(fitted), lessons, tuned, progress)
+    saving = (lambda members: checkpoint(as_model(members))) if checkpoint else None
+    members = fit_members(recipe, options, len(channels), starts, deadline, progress=progress, checkpoint=saving)
+    if (steps := min(member.steps for member in members)) < recipe.steps:
+        _log.warning("Time allowed %d of %d steps, so the same seed will not give the same model.", steps, recipe.steps)
+    return _finished(as_model(members), lessons, tuned, progress)

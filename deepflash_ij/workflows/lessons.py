@@ -8,12 +8,15 @@ from scipy import ndimage
 
 from deepflash_ij.agreement.consensus import SCRAP, at_least
 from deepflash_ij.core.errors import InputError, listing
+from deepflash_ij.core.model import diameter
 from deepflash_ij.pixels.layers import ANNOTATED
 from deepflash_ij.pixels.targets import make_target
 from deepflash_ij.quantify.measure import RoiPixels
 from deepflash_ij.workflows.annotated import Annotated
+from deepflash_ij.workflows.sizing import OTHER_SIZE
 
 FEWEST_CELLS = 5
+_FEWEST_FOR_SIZE = 15
 _FEWEST_IMAGES_TO_SPARE_ONE = 5
 _HELD_OUT_SHARE = 0.17
 
@@ -70,6 +73,20 @@ def make_lesson(annotated: Annotated, *, pixel_size_um: float | None, split: boo
     own = annotated.image.pixel_size_um
     magnification = pixel_size_um / own if pixel_size_um and own else 1.0
     return Lesson(annotated, magnification, make_target(votes, cells, annotated.area), cells)
+
+
+def at_one_size(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Rescale images whose cells are far from the size of most images' cells, as prediction would."""
+    widths = [
+        diameter(np.median(areas)) if len(areas := each.cell_areas()) >= _FEWEST_FOR_SIZE else 0 for each in lessons
+    ]
+    usual = np.median([width for width in widths if width] or [1])
+    return [
+        replace(lesson, magnification=lesson.magnification * width / usual)
+        if width and max(width / usual, usual / width) > OTHER_SIZE
+        else lesson
+        for lesson, width in zip(lessons, widths, strict=True)
+    ]
 
 
 def _held_out_strip(lesson: Lesson) -> np.ndarray:

@@ -22,7 +22,7 @@ from deepflash_ij.library.store import SUFFIX, save_model
 from deepflash_ij.nets.device import choose
 from deepflash_ij.pixels.layers import VOTES
 from deepflash_ij.pixels.resample import to_source
-from deepflash_ij.workflows.familiarity import flags
+from deepflash_ij.workflows.familiarity import examine
 from deepflash_ij.workflows.inputs import Images, PathLike
 from deepflash_ij.workflows.results import Results
 from deepflash_ij.workflows.segment import Found, segment
@@ -60,7 +60,8 @@ class ModelFinder:
 
     @property
     def map_folders(self) -> Sequence[str]:
-        return ("probabilities", "uncertainty")[: self.options.probabilities * (1 + self.options.flips)]
+        several = self.options.flips or self.model.card.architecture.members > 1
+        return ("probabilities", "uncertainty")[: self.options.probabilities * (1 + several)]
 
     def _segmenter(self, threads: int | None = None) -> Segmenter:
         key = self.identity, self.options.device
@@ -88,17 +89,17 @@ class ModelFinder:
         if len(channels) != len(card.channels):
             raise InputError(f"{self.model.name}: it takes {len(card.channels)} channels. Give as many to --channel.")
         planes = image.select(channels)
-        maps = segmenter.maps(image, planes, flips=self.options.flips)
-        changes = {} if self.options.confidence is None else {"confidence": self.options.confidence}
-        rois = segmenter.rois(maps, card.decision.model_copy(update=changes))
+        look, flags = examine(segmenter, image, channels, planes, flips=self.options.flips)
+        maps, rois = look.maps, look.rois
+        if self.options.confidence is not None:
+            rois = segmenter.rois(maps, card.decision.model_copy(update={"confidence": self.options.confidence}))
         layers = {"probabilities": maps.layers[VOTES], "uncertainty": maps.layers[-1]}
-        return Found(
-            rois,
-            channels,
-            flags(segmenter, image, channels, maps, rois),
-            {"seen_by_model": self.model.role_of(fingerprint(planes[0]))},
-            {name: to_source(layers[name], maps.prepared.grid, image.shape) for name in self.map_folders},
-        )
+        columns = {
+            "size_ratio": round(maps.magnification / card.magnification(image.pixel_size_um), 2),
+            "seen_by_model": self.model.role_of(fingerprint(planes[0])),
+        }
+        full = {name: to_source(layers[name], maps.prepared.grid, image.shape) for name in self.map_folders}
+        return Found(rois, channels, flags, columns, full)
 
 
 def predict(

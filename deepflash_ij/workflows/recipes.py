@@ -10,13 +10,14 @@ import numpy as np
 from deepflash_ij.core.model import Architecture, Decision, diameter
 from deepflash_ij.core.options.training import FitOptions
 from deepflash_ij.nets.device import cores
-from deepflash_ij.pixels.augment import Example, batches
+from deepflash_ij.pixels.augment import batches
 from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
 from deepflash_ij.pixels.resample import without_hot_pixels
+from deepflash_ij.pixels.views import Example
 from deepflash_ij.workflows.lessons import Lesson
 
 _NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
-_NUCLEUS_STEPS, _SOMA_STEPS = 4000, 5500
+_NUCLEUS_STEPS, _SOMA_STEPS = 6000, 6000
 _ADAPTING_STEPS = 1200
 _STEPS_PER_MINUTE = 1600  # what two cores manage with time to spare
 
@@ -54,15 +55,15 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         if lesson.area.any()
     ]
     adapting = options.start_from is not None
-    timed = max(50, round(options.minutes * _STEPS_PER_MINUTE) - 450) if options.minutes else None
+    timed = max(50, round((options.minutes * _STEPS_PER_MINUTE - 450) / options.ensemble)) if options.minutes else None
     smallest = min(0.25 * median, float(np.percentile(areas, 2)))
     return Recipe(
         architecture=Architecture(),
         scaling="local-contrast",
         step=step,
         decision=Decision(
-            confidence=0.46 if nuclei else 0.58,
-            prominence=0.05 if nuclei else 0.27,
+            confidence=0.46 if nuclei else 0.56,
+            prominence=0.05 if nuclei else 0.2,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
         ),

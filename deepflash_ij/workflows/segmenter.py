@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepflash_ij.core.image import Image
 from deepflash_ij.core.model import Decision, Model, SegmenterCard
 from deepflash_ij.core.options.base import Device
 from deepflash_ij.core.rois import RoiSet
@@ -38,11 +37,6 @@ class Segmenter:
     def maps_at(self, planes: np.ndarray, magnification: float, *, aspect: float = 1.0, flips: bool = False) -> Maps:
         prepared = prepare(planes, step=self.card.step * magnification, scaling=self.card.scaling, aspect=aspect)
         return Maps(prepared, self.network.maps(prepared.inputs, flips=flips), magnification, aspect)
-
-    def maps(self, image: Image, planes: np.ndarray, *, flips: bool = False) -> Maps:
-        """For the model's input channels `planes` of `image`."""
-        magnification = self.card.magnification(image.pixel_size_um)
-        return self.maps_at(planes, magnification, aspect=image.pixel_aspect, flips=flips)
 
     def rois(self, maps: Maps, decision: Decision | None = None) -> RoiSet:
         decision = decision or self.card.decision

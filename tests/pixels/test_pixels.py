@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from deepflash_ij.core.model import Decision
 from deepflash_ij.fiji.particles import cells
 from deepflash_ij.pixels import resample
-from deepflash_ij.pixels.augment import CROP, Example, batches
+from deepflash_ij.pixels.augment import CROP, batches
 from deepflash_ij.pixels.candidates import atlases
 from deepflash_ij.pixels.layers import CORE, OUTLINE, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast, top_level
@@ -16,6 +16,7 @@ from deepflash_ij.pixels.simulate import simulate_field
 from deepflash_ij.pixels.split import depth, split_clumps
 from deepflash_ij.pixels.targets import make_target
 from deepflash_ij.pixels.tiles import tiles
+from deepflash_ij.pixels.views import Example
 
 
 def disc(y, x, radius, shape=(40, 60)):
@@ -112,16 +113,20 @@ def test_touching_cells_come_out_apart_without_gap_or_overlap(step, apart):
     assert min(roi.left for roi in rois) == pytest.approx(9 + 8 * step, abs=1.5)
 
 
-def test_training_crops_repeat_by_seed_and_keep_cells_under_their_labels(rng):
+@pytest.mark.parametrize(("graded", "wide"), [(True, False), (False, True)])
+def test_training_crops_repeat_by_seed_and_keep_cells_under_their_labels(rng, graded, wide):
     field = simulate_field(rng, cells=30, shape=(200, 260), faintest=1)
     examples = [
         Example(field.pixels[None].astype(np.float32), make_target(1.0 * (field.labels > 0), field.labels), 2.0)
     ]
-    (inputs, targets), again, other = (next(batches(examples, size=32, seed=seed)) for seed in (1, 1, 2))
+    (inputs, targets), again, other = (
+        next(batches(examples, size=32, seed=seed, graded=graded, wide=wide, threads=threads))
+        for seed, threads in ((1, 1), (1, 3), (2, 1))
+    )
     assert inputs.shape == (32, CROP, CROP, 1)
     assert np.array_equal(inputs, again[0])
     assert not np.array_equal(inputs, other[0])
-    assert np.corrcoef(inputs.ravel(), targets[..., VOTES].ravel())[0, 1] > 0.5
+    assert np.corrcoef(inputs.ravel(), targets[..., VOTES].ravel())[0, 1] > 0.35
 
 
 def test_the_papers_weights_and_batches():

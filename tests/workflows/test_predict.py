@@ -113,14 +113,16 @@ def test_a_strip_longer_than_32767_pixels(field):
     assert [roi.area_px for roi in results.rois()] == results.cells.area_px.tolist()
 
 
-@pytest.mark.parametrize("zoom", [0.35, 3])
+@pytest.mark.parametrize("zoom", [0.35, 0.5, 2, 3])
 def test_cells_of_another_size_need_a_pixel_size(field, zoom):
     pixels = cv2.resize(
         field.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     )
     with pytest.raises(InputError, match="--pixel-size"):
         predict(pixels, pixel_size=None)
-    assert predict(pixels).images["flags"][0] == "cell_size"
+    (row,) = predict(pixels).rows
+    assert (row["flags"], row["size_ratio"]) == ("cell_size", pytest.approx(zoom, rel=0.25))
+    assert row["count"] == pytest.approx(60, abs=6), "a wrong pixel size is made up for"
     assert predict(pixels, pixel_size=PIXEL_SIZE_UM / zoom).count == pytest.approx(60, abs=6)
 
 

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 import deepflash_ij
+from deepflash_ij.pixels.resample import resize
 
 PIXEL_SIZE_UM = 0.621
 FIELDS = ("0001", "0008", "0064", "0089", "0094", "0101")
@@ -80,6 +81,14 @@ def test_twice_the_magnification_finds_the_same_cells(planes, plain, interpolati
         [np.linalg.norm(a[:, None] - b, axis=2).min(axis=1) for a, b in zip(plain, doubled, strict=True)]
     )
     assert np.mean(gaps < 2) > 0.96
+
+
+@pytest.mark.parametrize("zoom", [0.5, 1, 2])
+@pytest.mark.parametrize(("model", "channel"), [("cfos", 0), ("pv", 1)])
+def test_uncalibrated_fields_are_counted_only_at_the_models_size(data, model, channel, zoom):
+    fields = [tifffile.imread(data / f"hippocampus/images/{name}.tif")[channel] for name in FIELDS]
+    images = deepflash_ij.predict([resize(field, int(1024 * zoom), int(1024 * zoom)) for field in fields], model).images
+    assert images.message.str.contains("--pixel-size").tolist() == [zoom != 1] * len(FIELDS)
 
 
 def yardstick(data, predictions, tmp_path, names):

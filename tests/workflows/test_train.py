@@ -4,19 +4,23 @@ import numpy as np
 import PIL.Image
 import pytest
 import safetensors.numpy
+import tifffile
 import xarray
 
 import deepflash_ij
 from deepflash_ij.agreement.matching import match
 from deepflash_ij.core.errors import InputError, ModelError, OutputError, SetupError
+from deepflash_ij.core.model import Architecture, Model
 from deepflash_ij.core.options.training import AnnotationOptions
 from deepflash_ij.fiji.jvm import java
 from deepflash_ij.fiji.rois import decode, encode
 from deepflash_ij.library.store import read_model
 from deepflash_ij.nets.device import gpus
+from deepflash_ij.nets.infer import Network
+from deepflash_ij.pixels.prepare import prepare
 from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM, simulate_field
 from deepflash_ij.workflows.annotated import cell_kind, read_annotated
-from deepflash_ij.workflows.lessons import hold_out, make_lesson
+from deepflash_ij.workflows.lessons import at_one_size, hold_out, make_lesson
 
 
 def ovals(*boxes):
@@ -99,6 +103,33 @@ def test_adapting_to_two_channels_from_partly_annotated_images(rng, tmp_path):
     assert len(model.card.training.images) > 20, "it remembers what its base model saw"
     found = deepflash_ij.predict(two_channels(new.pixels), model).rois()
     assert match(found.to_labels((512, 512)), new.labels).f1 > 0.85
+
+
+def test_an_ensemble_votes_and_says_where_its_members_differ(annotated, tmp_path):
+    files = sorted((annotated / "images").iterdir())
+    model = deepflash_ij.train(
+        files[:2], annotated / "coder_1", start_from="cfos", ensemble=2, steps=40, out=tmp_path / "model"
+    )
+    alone = model.card.model_copy(update={"architecture": Architecture()})
+    inputs = prepare(tifffile.imread(files[3])[None], step=alone.step, scaling=alone.scaling).inputs
+    first, second = (Network(Model(alone, own)).maps(inputs).astype(float) for own in model.shares(2))
+    together = Network(read_model(tmp_path / "model")).maps(inputs)
+    assert np.abs(first - second).max() > 10
+    assert np.allclose(together, [*(first + second) / 2, np.abs(first - second)[0] / 2], atol=1.01)
+    deepflash_ij.predict(files[3], model, out=tmp_path / "out", probabilities=True)
+    assert tifffile.imread(tmp_path / "out/uncertainty" / files[3].name).max() > 0.01
+
+
+def test_images_with_cells_of_another_size_train_at_the_common_one(rng):
+    fields = [simulate_field(rng, cells=25, shape=(256, 256)) for _ in range(3)]
+    zooms = (1, 1, 2)
+    images, labels = (
+        [np.kron(getattr(field, part), np.ones((zoom, zoom), int)) for field, zoom in zip(fields, zooms, strict=True)]
+        for part in ("pixels", "labels")
+    )
+    every = read_annotated(images, [labels], AnnotationOptions())
+    lessons = at_one_size([make_lesson(each, pixel_size_um=None, split=True) for each in every])
+    assert [lesson.magnification for lesson in lessons] == [1, 1, pytest.approx(2, rel=0.1)]
 
 
 def test_the_papers_network_and_loss(rng):

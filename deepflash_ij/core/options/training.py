@@ -29,7 +29,9 @@ class FitOptions(AnnotationOptions):
     preset: Literal["default", "paper"] = "default"
     """'paper' is the network, loss, augmentation and schedule of Segebarth et al. (2018)."""
     augment: Literal["usual", "wide"] = "usual"
-    """'wide' varies size and blur far more, for a model that other labs will use. It needs more steps."""
+    """'wide' adds other microscopes' blur, specks and mottling, for a model that other labs will use."""
+    ensemble: Annotated[int, Field(ge=1, le=16)] = 1
+    """Train this many networks, which then vote. Training and counting take up to as many times longer."""
     minutes: Annotated[float, Field(gt=0)] | None = None
     """Finish within this time."""
     steps: Annotated[int, Field(ge=1)] | None = None
