@@ -91,7 +91,8 @@ def _pixels(tiff: tifffile.TiffFile, series: Any) -> np.ndarray:
     if series.nbytes <= scratch.LARGE_BYTES:
         return series.asarray()
     pixels = scratch.zeros(series.shape, series.dtype)
-    if series.dataoffset is not None:  # uncompressed and in one piece, as Fiji saves it
+    here = not series.is_multifile and series.keyframe.parent is tiff
+    if here and series.dataoffset is not None:  # uncompressed and in one piece, as Fiji saves it
         lines = pixels.reshape(-1, series.keyframe.imagewidth)
         tiff.filehandle.seek(series.dataoffset)
         for rows in scratch.bands(lines.shape):

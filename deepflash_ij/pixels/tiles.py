@@ -23,8 +23,8 @@ def tiles(shape: tuple[int, int], tile: int, halo: int, stride: int) -> Iterator
     """Yield each window, the part of it to keep, and that part's place in the plane.
 
     All windows have one size, so a network is prepared for one shape only. They start on multiples of `stride`,
-    so that it sees each pixel in the same phase of its pooling as it would in the whole plane. `shape`, `tile` and
-    `halo` are such multiples too.
+    so that it sees each pixel in the same phase of its pooling as it would in the whole plane. `shape` and `halo`
+    are such multiples too.
     """
     for rows, columns in product(*(_spans(size, tile, halo, stride) for size in shape)):
         yield (rows[0], columns[0]), (rows[1], columns[1]), (rows[2], columns[2])

@@ -105,6 +105,23 @@ def test_tiled_equals_whole(tile, height, width):
     assert np.array_equal(network.maps(inputs), whole)
 
 
+def test_a_device_that_runs_out_of_memory_gets_less_at_a_time(field):
+    inputs = prepare(np.tile(field.pixels, (1, 3, 2)), step=2, scaling="local-contrast").inputs
+    network = Network(load("cfos", SegmenterCard))
+    whole, run = network.maps(inputs), network._run
+
+    def cramped(pieces):
+        if pieces.size > 400**2:
+            raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return run(pieces)
+
+    network.tile, network.batch = 100, 4
+    assert np.array_equal(network.maps(inputs), whole)
+    network._run, network.tile = cramped, 1024
+    assert np.array_equal(network.maps(inputs), whole)
+    assert (network.tile, network.batch) == (256, 1)
+
+
 def test_a_strip_longer_than_32767_pixels(field):
     results = predict(np.tile(field.pixels[128:384], (1, 66)))
     x = results.cells.x_px

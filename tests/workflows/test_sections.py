@@ -1,5 +1,6 @@
 """A section goes through temporary files and bands of rows, and gives what a small image would."""
 
+import contextlib
 import errno
 import subprocess
 import sys
@@ -15,9 +16,13 @@ from scipy import ndimage
 import deepflash_ij
 from deepflash_ij.core import scratch
 from deepflash_ij.core.model import Decision
+from deepflash_ij.core.options.base import ReadOptions
 from deepflash_ij.pixels.candidates import patches
 from deepflash_ij.pixels.resample import Grid
 from deepflash_ij.pixels.simulate import PIXEL_SIZE_UM, simulate_field
+from deepflash_ij.workflows.inputs import as_sources, read
+
+OME = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 
 
 def take_all_for_large(monkeypatch):
@@ -59,6 +64,34 @@ def test_reading_tile_by_tile_equals_reading_at_once(tmp_path, rng, monkeypatch,
     take_all_for_large(monkeypatch)
     assert whole.shape[1:] == (101, 75)
     assert deepflash_ij.read_image(tmp_path / "a.tif").identical(whole)
+
+
+def test_other_peoples_files_read_the_same_tile_by_tile(data, monkeypatch):
+    def planes(file):
+        with contextlib.suppress(deepflash_ij.DeepflashError):
+            return [image.planes.tobytes() for image in read(as_sources(file)[0], ReadOptions(pages="z"))]
+
+    files = [file for file in sorted(data.glob("formats/**/*")) if file.suffix.lower() in (".tif", ".tiff", ".czi")]
+    whole = list(map(planes, files))
+    take_all_for_large(monkeypatch)
+    assert sum(map(bool, whole)) > 10
+    assert [file.name for file, before in zip(files, whole, strict=True) if planes(file) != before] == []
+
+
+def test_series_in_companion_files_are_read_from_those(tmp_path, rng, monkeypatch):
+    pixels = rng.integers(0, 4000, (2, 50, 60), np.uint16)
+    image = (
+        '<Image ID="Image:{0}"><Pixels ID="Pixels:{0}" DimensionOrder="XYZCT" Type="uint16" SizeX="60" SizeY="50" '
+        'SizeZ="1" SizeC="1" SizeT="1"><Channel ID="Channel:{0}:0" SamplesPerPixel="1"/><TiffData IFD="0" '
+        'PlaneCount="1"><UUID FileName="{0}.ome.tif">urn:uuid:{0}</UUID></TiffData></Pixels></Image>'
+    )
+    for number, plane in enumerate(pixels):
+        images = image.format(0) + image.format(1)
+        xml = f'<?xml version="1.0"?><OME xmlns="{OME}" UUID="urn:uuid:{number}">{images}</OME>'
+        tifffile.imwrite(tmp_path / f"{number}.ome.tif", plane, description=xml, metadata=None, ome=False)
+    take_all_for_large(monkeypatch)
+    (source,) = as_sources(tmp_path)
+    assert np.array_equal([image.planes[0] for image in read(source, ReadOptions())], pixels)
 
 
 @pytest.mark.parametrize("way", ["as Fiji saves", "strips", "colour"])
