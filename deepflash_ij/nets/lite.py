@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from deepflash_ij.core.errors import DeepflashError
+from deepflash_ij.core.errors import DeepflashError, SetupError
 from deepflash_ij.core.files import cache_folder, write_bytes
 from deepflash_ij.nets.device import gpus, native_chatter_hidden
 
@@ -25,8 +25,11 @@ _first_use = threading.Lock()
 
 def _convert(build: Callable[[], Any]) -> bytes:
     gpus()
+    import keras
     import tensorflow as tf
 
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise SetupError(f"Keras runs on {backend}, and the CPU needs TensorFlow. Unset the variable KERAS_BACKEND.")
     with native_chatter_hidden(), redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         network = build()
