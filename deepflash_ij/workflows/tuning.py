@@ -14,7 +14,7 @@ from deepflash_ij.workflows.segmenter import Maps, Segmenter
 _OUTLINE_SHIFTS = (0, -0.08, 0.08)
 _CONFIDENCES = np.arange(0.25, 0.851, 0.01).round(2)
 _SOFTNESS = 0.03
-_CAUTION = 25.0
+_CAUTION = 120.0
 
 
 @dataclass(frozen=True, eq=False)
