@@ -10,21 +10,21 @@ from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
 _STEADINESS = 20
 
 
-def votes_outline_core(target: Any, logits: Any) -> Any:
+def votes_outline_core(target: Any, logits: Any, core_weight: float = 1) -> Any:
     """Cross-entropy of the three maps, over the annotated pixels. Cores matter only inside cells."""
     entropy = ops.binary_crossentropy(target[..., :ANNOTATED], logits, from_logits=True)
-    inside = target[..., OUTLINE]
-    each = 2 * entropy[..., VOTES] + entropy[..., OUTLINE] + inside * entropy[..., CORE]
+    each = 2 * entropy[..., VOTES] + entropy[..., OUTLINE] + core_weight * target[..., OUTLINE] * entropy[..., CORE]
     return ops.mean(each * target[..., ANNOTATED], axis=(1, 2))
 
 
 def steady_votes_outline_core(target: Any, logits: Any) -> Any:
-    """The same, plus the disagreement between the first crops and their resampled twins at the batch's end.
+    """For nuclei, which often touch: the same, plus the disagreement between the first crops and their twins.
 
     Without it the network judges brightness by the finest noise, and a magnified copy counts a tenth more cells.
     """
     outline = ops.sigmoid(logits[..., OUTLINE])
-    return votes_outline_core(target, logits) + _STEADINESS * ops.mean(ops.square(outline[:TWINS] - outline[-TWINS:]))
+    unsteady = ops.mean(ops.square(outline[:TWINS] - ops.flip(outline[-TWINS:], 1)))
+    return votes_outline_core(target, logits, core_weight=2.5) + _STEADINESS * unsteady
 
 
 def weighted_entropy_and_dice(target: Any, logits: Any) -> Any:

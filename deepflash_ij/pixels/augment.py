@@ -39,8 +39,8 @@ def batches(
     """Yield inputs (size, CROP, CROP, C) and targets (size, CROP, CROP, 4) in [0, 1], without end.
 
     Where a label is `graded`, as cFOS is, brightness decides what counts as a cell, and must hardly
-    vary; such batches end in `TWINS` repeats of their first crops. Otherwise shape decides: brightness
-    varies widely, cells are moved into other surroundings, and crops are laid over one another.
+    vary; such batches end in the `TWINS` of their first crops. Otherwise shape decides: brightness
+    varies widely, and crops are laid over one another.
     """
     rng = np.random.default_rng(seed)
     anchors = []
@@ -64,7 +64,7 @@ def batches(
         view = empty[rng.integers(len(empty))] if blank < 0.02 else view
         spots = view.marked if kind < 0.4 else view.decoys if kind > 1 - decoys else view.bright
         crop, target = _crop(view, nowhere if anywhere < 0.1 else spots, rng, gain)
-        if not graded and moved < 0.35:
+        if moved < (0.15 if graded else 0.35):
             donor = pool[rng.integers(_POOL)]
             transplant(crop, target, *_crop(donor, donor.marked, rng, gain), rng)
         if dirty < 0.12:

@@ -61,11 +61,8 @@ def overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
 
 
 def add_twins(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> None:
-    """End the batch with its first crops again, softened or sharpened as resampling would leave them.
-
-    They are also a little brighter or dimmer, as uneven lighting would leave them.
-    """
-    targets[-TWINS:] = targets[:TWINS]
+    """End the batch with its first crops upside down, and changed as resampling and uneven lighting would."""
+    targets[-TWINS:] = targets[:TWINS, ::-1]
     for crop, twin in zip(inputs[:TWINS], inputs[-TWINS:], strict=True):
-        twin[:] = crop + rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
-        twin *= rng.uniform(0.92, 1.08)
+        softening = rng.choice([-0.3, 0.35, 0.5]) * (cv2.GaussianBlur(crop, (3, 3), 0).reshape(crop.shape) - crop)
+        twin[::-1] = (crop + softening) * rng.uniform(0.92, 1.08)

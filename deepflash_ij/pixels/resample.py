@@ -53,6 +53,7 @@ def without_hot_pixels(plane: np.ndarray) -> np.ndarray:
         plane = plane.astype(np.float32)
     highest, lowest = cv2.dilate(plane, _RING), cv2.erode(plane, _RING)
     spread = cv2.subtract(highest, lowest)
+    spread = cv2.max(spread, cv2.blur(spread, (9, 9)))  # eight pixels of noise can lie close together by chance
     hot = cv2.compare(cv2.subtract(plane, highest), cv2.add(spread, cv2.add(spread, spread)), cv2.CMP_GT)
     return cv2.copyTo(highest, hot, plane.copy()).astype(np.float32, copy=False)
 

@@ -62,7 +62,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         scaling="local-contrast",
         step=step,
         decision=Decision(
-            confidence=0.44 if nuclei else 0.57,
+            confidence=0.42 if nuclei else 0.57,
             prominence=0.05 if nuclei else 0.2,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
