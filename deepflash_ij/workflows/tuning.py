@@ -58,7 +58,7 @@ def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, d
             limits = start.min_area_px * low, start.max_area_px * high
             sized = (area >= limits[0]) & (area <= limits[1])
             f1 = 2 * (soft @ (hit * sized)) / (soft @ sized + true_cells)
-            departures = (outline != start.outline) + (low != 1) + (high != 1)
+            departures = ((outline != start.outline) + (low != 1) + (high != 1)) * true_cells**0.5 / 3
             merit = f1 - (2 * _CAUTION * (_CONFIDENCES - start.confidence) ** 2 + departures) / true_cells
             if merit.max() > best:
                 best, level = merit.max(), float(_CONFIDENCES[merit.argmax()])
