@@ -7,7 +7,7 @@ from itertools import count, islice
 import numpy as np
 
 from deepflash_ij.pixels.ahead import made_ahead
-from deepflash_ij.pixels.disturb import CROP, add_artefact, add_twins, overlay_pairs, transplant
+from deepflash_ij.pixels.disturb import CROP, add_artefact, add_twins, fade_cells, overlay_pairs, transplant
 from deepflash_ij.pixels.layers import ANNOTATED
 from deepflash_ij.pixels.normalise import compress
 from deepflash_ij.pixels.views import Example, View, empty_view, log_uniform, make_view
@@ -57,16 +57,18 @@ def batches(
     views = made_ahead(new_view, count(), seed=seed + 1, threads=threads)
     pool = deque(islice(views, _POOL), maxlen=_POOL)
     empty = [empty_view(rng, len(examples[0].planes)) for _ in range(32)]
-    gain, decoys, nowhere = 1.05 if graded else 1.8, 0.05 if graded else 0.15, np.empty(0, int)
+    gain, nowhere = 1.05 if graded else 1.8, np.empty(0, int)
 
     def sample(view: View) -> tuple[np.ndarray, np.ndarray]:
         blank, kind, anywhere, moved, dirty = rng.random(5).tolist()
         view = empty[rng.integers(len(empty))] if blank < 0.02 else view
-        spots = view.marked if kind < 0.4 else view.decoys if kind > 1 - decoys else view.bright
+        spots = view.marked if kind < 0.4 else view.decoys if kind > 0.95 else view.bright
         crop, target = _crop(view, nowhere if anywhere < 0.1 else spots, rng, gain)
         if moved < (0.15 if graded else 0.35):
             donor = pool[rng.integers(_POOL)]
             transplant(crop, target, *_crop(donor, donor.marked, rng, gain), rng)
+        if not graded and rng.random() < 0.35:
+            fade_cells(crop, target, rng)
         if dirty < 0.12:
             turns = int(rng.integers(4))
             add_artefact(np.rot90(crop, turns), np.rot90(target, turns), rng, blotches=not graded)

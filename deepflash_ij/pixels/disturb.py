@@ -51,6 +51,17 @@ def transplant(
         target[cover > 0, ANNOTATED] &= donor_target[cover > 0, ANNOTATED]
 
 
+def fade_cells(crop: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> None:
+    """Brighten all but the cells, or dim those, until only their smooth body tells them from the neuropil."""
+    inside = cv2.GaussianBlur(target[..., OUTLINE] * np.float32(1 / 255), (0, 0), 0.8)
+    ring = (cv2.dilate(inside, None, iterations=4) > 0.5) & (inside < 0.1)
+    if ring.any() and (inside > 0.9).any():
+        body, around = np.median(crop[inside > 0.9, 0]), np.quantile(crop[ring, 0], 0.7)
+        if 0 < around < body:
+            factor = min((body / around) ** rng.uniform(0.4, 0.9), 4)
+            crop *= ((1 - inside + inside / factor) * factor ** rng.random())[..., None]
+
+
 def overlay_pairs(inputs: np.ndarray, targets: np.ndarray) -> None:
     """Lay the last quarter of a batch over the first, as a thicker section would show more neuropil."""
     count = len(inputs) // 4

@@ -75,8 +75,8 @@ def size_ratio(
 
     plain = width and usual / _PLAIN_SIZE < width < usual * _PLAIN_SIZE
     if odd or (width and unusual(width)) or not (calibrated or plain):
-        views = ((zoom, *probe(segmenter, planes, maps, zoom=zoom)) for zoom in _ZOOMS)
-        zoom, view, surer = max(views, key=lambda each: each[2])
-        if surer > _FAR_SURER:
-            width = zoom * (cell_width(segmenter, view, segmenter.rois(view)) or usual)
+        views = {zoom: probe(segmenter, planes, maps, zoom=zoom) for zoom in _ZOOMS}
+        if surer := {zoom: view for zoom, (view, times) in views.items() if times > _FAR_SURER}:
+            zoom = max(surer, key=lambda zoom: sure_share(surer[zoom].layers[VOTES]))
+            width = zoom * (cell_width(segmenter, surer[zoom], segmenter.rois(surer[zoom])) or usual)
     return float(f"{width / usual:.2g}") if width and unusual(width) else 1

@@ -1,5 +1,6 @@
 """On the public images: what must not change a count, and that the main job learns."""
 
+import re
 import subprocess
 import sys
 
@@ -85,10 +86,13 @@ def test_twice_the_magnification_finds_the_same_cells(planes, plain, interpolati
 
 @pytest.mark.parametrize("zoom", [0.5, 1, 2])
 @pytest.mark.parametrize(("model", "channel"), [("cfos", 0), ("pv", 1)])
-def test_uncalibrated_fields_are_counted_only_at_the_models_size(data, model, channel, zoom):
+def test_uncalibrated_fields_are_counted_only_at_the_models_size(data, tmp_path, model, channel, zoom):
     fields = [tifffile.imread(data / f"hippocampus/images/{name}.tif")[channel] for name in FIELDS]
-    images = deepflash_ij.predict([resize(field, int(1024 * zoom), int(1024 * zoom)) for field in fields], model).images
-    assert images.message.str.contains("--pixel-size").tolist() == [zoom != 1] * len(FIELDS)
+    side = int(1024 * zoom)
+    rows = deepflash_ij.predict([resize(field, side, side) for field in fields], model, out=tmp_path).rows
+    for row in rows:
+        assert row["status"] == ("ok" if zoom == 1 else "failed")
+        assert zoom == 1 or re.search(f"{'wider' if zoom > 1 else 'narrower'}.*--pixel-size", row["message"])
 
 
 def yardstick(data, predictions, tmp_path, names):
