@@ -24,8 +24,8 @@ def _finished(model: Path) -> bool:
     return model.exists() and read_model(model).card.training.finished
 
 
-def _predict(data_set: DataSet, images: Sequence[Path], model: Path, rois: Path) -> None:
-    results = deepflash_ij.predict(list(images), model, **data_set.reading)
+def _predict(data_set: DataSet, images: Sequence[Path], model: Path, rois: Path, *, flips: bool = False) -> None:
+    results = deepflash_ij.predict(list(images), model, flips=flips, **data_set.reading)
     if results.images.seen_by_model.any():
         raise SystemExit(f"{model} has seen one of the images that are to judge it.")
     for row in results.rows:
@@ -79,6 +79,9 @@ def mouse(
     evidence = judge(data_set, rois, f"{label}, one mouse left out")
     print(evidence.calibration(rois.name).round(2).to_string(index=False))
     print(_group_ratios(data, evidence, rois))
+    for animal, images in mice(data).items():
+        _predict(data_set, images, work / label / f"without {animal}", work / label / "flips", flips=True)
+    judge(data_set, work / label / "flips", "The same with --flips")
 
 
 def _by_image(data_set: DataSet) -> dict[str, list[Path]]:

@@ -26,7 +26,7 @@ def train_cfos(data: Path, *, labs: Sequence[str] = CFOS_LABS, steps: int = 1400
 
 def train_pv(data: Path) -> SegmenterModel:
     with shown() as progress:
-        options = FitOptions(cells="somata", steps=14000)
+        options = FitOptions(cells="somata", steps=10000)
         return fit_segmenter(hippocampus(data, "PV").annotated(), options, progress=progress)
 
 

@@ -10,7 +10,7 @@ from deepflash_ij.pixels.traits import bright_width, sure_share
 from deepflash_ij.workflows.segmenter import Maps, Segmenter
 
 FEWEST_CELLS = 5  # fewer say nothing about an image
-OTHER_SIZE = 1.35  # regions of one brain differ by up to 1.3
+OTHER_SIZE = 1.3  # regions of one brain lie within 1.25 of their median
 WIDTH = "bright_width_px"
 _PLAIN_SIZE = 1.15
 _BEYOND_RANGE = 1.05
