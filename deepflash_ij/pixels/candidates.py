@@ -142,10 +142,11 @@ def _band_patches(maps: np.ndarray, rows: slice, grid: Grid, decision: Decision)
         mirrored = np.minimum(own, 2 * outline - own)
         inside = labels[box] == label
         for part in _parts(inside, maps[CORE][box], decision.prominence) if summits[label] > 1 else [inside]:
-            y, x, enlarged = _enlarge(np.where(part, own, mirrored), window.start + top, left, grid)
-            mean = cv2.mean(enlarged, (enlarged > outline).view(np.uint8))[0]
+            alone = np.where(part, own, mirrored)
+            doubled = cv2.resize(alone, None, fx=2, fy=2)  # not the image's pixels, whose size must not matter
+            mean = cv2.mean(doubled, (doubled > outline).view(np.uint8))[0]
             if (confidence := round(min((mean - outline) / span, 1), 3)) >= decision.confidence:
-                yield Patch(y, x, enlarged, confidence)
+                yield Patch(*_enlarge(alone, window.start + top, left, grid), confidence)
 
 
 def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
