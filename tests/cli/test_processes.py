@@ -115,6 +115,7 @@ def test_a_java_with_conda_forges_kind_of_version_is_used(tmp_path, offline):
 
 
 def stopped(arguments, when, how):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and hands that down
     with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
         when(process)
         process.send_signal(how)
