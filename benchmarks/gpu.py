@@ -63,7 +63,7 @@ def main(*, device: Device = "gpu", train: bool = True, mixed: bool = True) -> N
         crops = batches([Example(planes, make_target(1.0 * mask, field.labels), 2)], size=16, seed=0, threads=8)
         plan = Plan(1000, 8e-3, device=device, mixed=mixed)
         _training("Compact", Architecture(), "steady_votes_outline_core", crops, plan)
-        paper = Architecture(name="paper", widths=tuple(8 << level for level in range(8)))
+        paper = Architecture.paper()
         plan = Plan(100, 1e-3, anneal=False, device=device, mixed=mixed)
         _training(
             "Paper", paper, "weighted_entropy_and_dice", paper_batches([Pair(planes, mask)], seed=0, threads=8), plan

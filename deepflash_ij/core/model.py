@@ -64,6 +64,10 @@ class Architecture(Record):
     members: Annotated[int, Field(ge=1, le=16)] = 1
     """How many networks of this shape vote. Their weights follow one another."""
 
+    @classmethod
+    def paper(cls) -> "Architecture":
+        return cls(name="paper", widths=tuple(8 << level for level in range(8)))
+
 
 class Decision(Record):
     """What turns the network's maps into cells. Areas are in pixels of the card's pixel size."""

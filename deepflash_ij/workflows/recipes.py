@@ -17,7 +17,7 @@ from deepflash_ij.pixels.views import Example
 from deepflash_ij.workflows.lessons import Lesson
 
 _NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
-_NUCLEUS_STEPS, _SOMA_STEPS = 6000, 6000
+_STEPS = 6000
 _ADAPTING_STEPS = 1200
 _STEPS_PER_MINUTE = 1600  # what two cores manage with time to spare
 
@@ -71,7 +71,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
             examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide", threads=_feeders()
         ),
         loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
-        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS),
+        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
         learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,
         weight_decay=0.1,
@@ -86,7 +86,7 @@ def paper_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOptio
     ]
     epochs = 100 if options.start_from is None else 50
     return Recipe(
-        architecture=Architecture(name="paper", widths=tuple(8 << level for level in range(8))),
+        architecture=Architecture.paper(),
         scaling="full-range",
         step=1.0,
         decision=Decision(outline=0.94, confidence=0, min_area_px=areas.min(), max_area_px=areas.max()),
