@@ -32,13 +32,13 @@ def _pixels(path: Path, reader: Any) -> np.ndarray:
 
 def read_with_bio_formats(path: Path) -> Iterator[Series]:
     try:
-        reader = java("loci.formats.ChannelSeparator")()
+        java("loci.common.DebugTools").setRootLevel("ERROR")  # first: making a reader logs pages of stack traces
     except TypeError:
         raise InputError(
             f"{path}: it is none of the image formats {', '.join(READERS)}. If it is a microscope's file, export it "
             f"as TIFF, or set {FIJI_VARIABLE} to your Fiji folder so that Bio-Formats reads it."
         ) from None
-    java("loci.common.DebugTools").setRootLevel("ERROR")
+    reader = java("loci.formats.ChannelSeparator")()
     metadata = java("loci.formats.MetadataTools").createOMEXMLMetadata()
     reader.setMetadataStore(metadata)
     reader.setFlattenedResolutions(False)
