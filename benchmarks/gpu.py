@@ -50,7 +50,7 @@ def _prediction(pixels: np.ndarray, device: Device) -> None:
             seconds.append(time.perf_counter() - began)
         count = sum(1 for _ in patches(maps, prepared.grid, model.card.decision))
         print(
-            f"Maps of {1024 * repeats}²: {seconds[0]:.2f} s at first, then {1e3 * min(seconds):.0f} ms; {count} cells"
+            f"Maps of {1024 * repeats}²: {seconds[0]:.2f} s at first, then {1e3 * min(seconds):.0f} ms; {count} found"
         )
 
 
@@ -60,7 +60,7 @@ def main(*, device: Device = "gpu", train: bool = True, mixed: bool = True) -> N
     _prediction(field.pixels, device)
     if train:
         planes, mask = field.pixels[None].astype(np.float32), field.labels > 0
-        crops = batches([Example(planes, make_target(1.0 * mask, field.labels), 2)], size=16, seed=0, threads=8)
+        crops = batches([Example.of(planes, make_target(1.0 * mask, field.labels), 2)], size=16, seed=0, threads=8)
         plan = Plan(1000, 8e-3, device=device, mixed=mixed)
         _training("Compact", Architecture(), "steady_votes_outline_core", crops, plan)
         paper = Architecture.paper()

@@ -74,16 +74,28 @@ class Decision(Record):
 
     outline: Annotated[float, Field(gt=0, lt=1)] = 0.48
     confidence: Share = 0.5
+    leeway: Share = 0
+    """How far on either side of `confidence` a candidate adds only part of a cell to the count."""
     prominence: Share = 0.05
     """How far the core map must dip between two summits for them to be two cells."""
     min_area_px: Annotated[float, Field(ge=0)]
     max_area_px: Positive
 
+    def counted(self, confidences: np.ndarray) -> np.ndarray:
+        """Which of an image's candidates are cells: the most confident, as many as their parts add up to.
+
+        At a hard limit, any change to the image would tip some whole cells, and move the count several times as far.
+        """
+        if not self.leeway:
+            return confidences >= self.confidence
+        count = round(np.clip(0.5 + (confidences - self.confidence) / (2 * self.leeway), 0, 1).sum())
+        return np.argsort(np.argsort(-confidences, kind="stable")) < count
+
 
 class SegmenterCard(Card):
     kind: Literal["segmenter"] = "segmenter"
     architecture: Architecture
-    scaling: Literal["local-contrast", "full-range"]
+    scaling: Literal["soft-contrast", "local-contrast", "full-range"]
     step: Annotated[float, Field(ge=0.1, le=200)]
     """How many pixels of the card's size span one pixel of the network's input."""
     cells: Literal["nuclei", "somata"]

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import jpype
@@ -10,6 +11,7 @@ import numpy as np
 
 from deepflash_ij.core.errors import InputError, SetupError
 from deepflash_ij.core.limits import ROIS_PER_SET
+from deepflash_ij.core.model import Decision
 from deepflash_ij.core.rois import DOUBTFUL_BELOW, RoiSet
 from deepflash_ij.fiji.jvm import java
 from deepflash_ij.fiji.rois import CONFIDENCE, cell_name, encode, processor, rasterise
@@ -52,20 +54,22 @@ def particles(plane: np.ndarray, *, lowest: float, min_area_px: float, max_area_
     return RoiSet(tuple(rois))
 
 
-def cells(atlases: Sequence[Atlas], *, min_area_px: float, max_area_px: float) -> RoiSet:
-    """Threshold the candidates' probabilities, and move each particle to its place in the image."""
+def cells(atlases: Sequence[Atlas], decision: Decision, *, area_scale: float = 1) -> RoiSet:
+    """Threshold the candidates' probabilities, and move each particle that counts to its place in the image."""
+    areas_px = decision.min_area_px * area_scale, decision.max_area_px * area_scale
     placed = []
     for atlas in atlases:
-        for roi in _analyze(atlas.probabilities, atlas.threshold, (min_area_px, max_area_px), fill_holes=True):
+        for roi in _analyze(atlas.probabilities, atlas.threshold, areas_px, fill_holes=True):
             bounds = roi.getBounds()
             top, left, confidence = atlas.locate(bounds.y, bounds.x)
             roi.setLocation(jpype.JInt(left), jpype.JInt(top))
             placed.append((top, left, confidence, roi))
     placed.sort(key=lambda cell: cell[:3])
+    counted = decision.counted(np.array([confidence for _, _, confidence, _ in placed]))
     colour = java("java.awt.Color")
     sure, doubtful = colour.YELLOW, colour.MAGENTA
     rois = []
-    for number, (_, _, confidence, roi) in enumerate(placed, 1):
+    for number, (_, _, confidence, roi) in enumerate(compress(placed, counted), 1):
         roi.setName(name := cell_name(number))
         roi.setPosition(0)
         roi.setProperty(CONFIDENCE, str(confidence))

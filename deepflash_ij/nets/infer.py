@@ -5,8 +5,8 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from functools import reduce
-from itertools import product
-from typing import Any
+from itertools import cycle, product
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -17,11 +17,16 @@ from deepflash_ij.core.scratch import release, zeros
 from deepflash_ij.nets.device import choose
 from deepflash_ij.nets.fit import load_weights
 from deepflash_ij.nets.lite import LiteNetwork, converted
+from deepflash_ij.pixels.prepare import beyond_the_edge
 from deepflash_ij.pixels.tiles import cut, tiles
 
 _TILE = 768
 _GPU_TILE, _GPU_BATCH = 1024, 8
 _HALO_STRIDES = 6  # more than either network sees around a pixel
+_SHIFTS = ((0, 0), (1, 2), (2, 3), (3, 1))
+"""A strided network's view of a faint cell changes with where it lies among the strides. The mean of these does not."""
+_TURNS = tuple(product(range(4), (1, -1)))
+Care = Literal["glance", "shifts", "flips"]
 
 
 def _probabilities(model: Model[SegmenterCard]) -> Any:
@@ -60,7 +65,9 @@ class Network:
     def __init__(self, model: Model[SegmenterCard], *, device: Device = "cpu", threads: int = 1) -> None:
         architecture = model.card.architecture
         self._stride = 2 ** (len(architecture.widths) - (architecture.name == "paper"))
-        self._rim = self._stride * (architecture.name == "compact")  # zeros beyond the image's edges, as in training
+        self._rim = self._stride * (architecture.name == "compact")  # beyond the image's edges, as in training
+        self._fill = beyond_the_edge(model.card.scaling)
+        self._shifts = _SHIFTS if self._rim else _SHIFTS[:1]
         self._members = architecture.members
         where, self.device = ("cpu:0", "CPU") if device == "cpu" else choose(device)
         self._run: Callable[[np.ndarray], np.ndarray]
@@ -71,44 +78,51 @@ class Network:
         else:
             self._run, self.tile, self.batch = _on_gpu(model, where), _GPU_TILE, _GPU_BATCH
 
-    def _opinions(self, pieces: np.ndarray, *, flips: bool) -> Iterator[np.ndarray]:
-        """Each member's maps, for the pieces as they are or for all their eight flips and turns."""
-        for turns, mirror in product(range(4), (1, -1)) if flips else [(0, 1)]:
-            output = self._run(np.ascontiguousarray(np.rot90(pieces[:, ::mirror], turns, (1, 2))))
-            yield from np.split(np.rot90(output, -turns, (1, 2))[:, ::mirror], self._members, axis=-1)
+    def _opinions(self, pieces: np.ndarray, care: Care) -> Iterator[np.ndarray]:
+        """Each member's maps of each view of the pieces, back in place."""
+        views = list(zip(_TURNS if care == "flips" else _TURNS[:1] * len(self._shifts), cycle(self._shifts)))
+        for (turns, mirror), (down, right) in views[:1] if care == "glance" else views:
+            moved = np.roll(pieces, (down, right), (1, 2))
+            moved[:, :down] = moved[:, :, :right] = self._fill
+            output = self._run(np.ascontiguousarray(np.rot90(moved[:, ::mirror], turns, (1, 2))))
+            output = np.roll(np.rot90(output, -turns, (1, 2))[:, ::mirror], (-down, -right), (1, 2))
+            yield from np.split(output, self._members, axis=-1)
 
-    def _pooled(self, pieces: np.ndarray, *, flips: bool) -> np.ndarray:
-        """The mean of the opinions and, if there are several, the standard deviation of their votes."""
-        opinions = list(self._opinions(pieces, flips=flips))
-        if len(opinions) == 1:
-            return _layers(opinions[0])
-        spread = np.std([each[..., :1] for each in opinions], axis=0)
-        return np.concatenate([_layers(reduce(np.add, opinions) / len(opinions)), spread], axis=-1)
+    def _has_spread(self, care: Care) -> bool:
+        return care == "flips" or self._members > 1
 
-    def _tiled(self, inputs: np.ndarray, *, flips: bool) -> np.ndarray:
+    def _pooled(self, pieces: np.ndarray, care: Care) -> np.ndarray:
+        opinions = list(self._opinions(pieces, care))
+        mean = _layers(reduce(np.add, opinions) / len(opinions))
+        if not self._has_spread(care):
+            return mean
+        return np.concatenate([mean, np.std([each[..., :1] for each in opinions], axis=0)], axis=-1)
+
+    def _tiled(self, inputs: np.ndarray, care: Care) -> np.ndarray:
         (height, width), stride, rim = inputs.shape[:2], self._stride, self._rim
         padded = height + -height % stride + 2 * rim, width + -width % stride + 2 * rim
-        maps = zeros((3 + (flips or self._members > 1), *padded), np.uint8)
+        maps = zeros((3 + self._has_spread(care), *padded), np.uint8)
         boxes = list(tiles(padded, self.tile, stride * _HALO_STRIDES, stride))
         size = math.ceil(len(boxes) / math.ceil(len(boxes) / self.batch))
         for first in range(0, len(boxes), size):
             batch = boxes[min(first, len(boxes) - size) :][:size]  # all of one size, as a GPU compiles for each
-            pieces = np.stack([cut(inputs, window, rim) for window, _, _ in batch])
-            outputs = self._pooled(pieces, flips=flips)
+            pieces = np.stack([cut(inputs, window, rim, self._fill) for window, _, _ in batch])
+            outputs = self._pooled(pieces, care)
             for (_, own, place), output in zip(batch, outputs, strict=True):
                 for whole, layer in zip(maps, cv2.split(cv2.convertScaleAbs(output, alpha=255)), strict=True):
                     whole[place] = layer[own]
             release()
         return maps[:, rim : rim + height, rim : rim + width]
 
-    def maps(self, inputs: np.ndarray, *, flips: bool = False) -> np.ndarray:
+    def maps(self, inputs: np.ndarray, care: Care = "shifts") -> np.ndarray:
         """Votes, outline and core as (3, Y, X) from 0 to 255, for float32 `inputs` (Y, X, C).
 
-        With `flips`, or from an ensemble, they are means, and the votes' standard deviation follows them.
+        They are means over four shifts or over eight flips and turns; a glance is one pass.
+        With flips, or from an ensemble, the votes' standard deviation follows them.
         """
         while True:
             try:
-                return self._tiled(inputs, flips=flips)
+                return self._tiled(inputs, care)
             except Exception as error:
                 exhausted = "RESOURCE_EXHAUSTED" in str(error) or type(error).__name__ == "ResourceExhaustedError"
                 if not exhausted or self.tile <= 256:

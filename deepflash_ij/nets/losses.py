@@ -7,7 +7,7 @@ from keras import ops
 from deepflash_ij.pixels.disturb import TWINS
 from deepflash_ij.pixels.layers import ANNOTATED, CORE, OUTLINE, VOTES
 
-_STEADINESS = 20
+_STEADINESS = 12
 
 
 def votes_outline_core(target: Any, logits: Any, core_weight: float = 1) -> Any:
@@ -23,7 +23,7 @@ def steady_votes_outline_core(target: Any, logits: Any) -> Any:
     Without it the network judges brightness by the finest noise, and a magnified copy counts a tenth more cells.
     """
     outline = ops.sigmoid(logits[..., OUTLINE])
-    unsteady = ops.mean(ops.square(outline[:TWINS] - ops.flip(outline[-TWINS:], 1)))
+    unsteady = ops.mean(ops.square(outline[:TWINS] - outline[-TWINS:]))
     return votes_outline_core(target, logits, core_weight=2.5) + _STEADINESS * unsteady
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from deepflash_ij.pixels.ahead import made_ahead
 from deepflash_ij.pixels.disturb import CROP, add_artefact, add_twins, fade_cells, overlay_pairs, transplant
 from deepflash_ij.pixels.layers import ANNOTATED
-from deepflash_ij.pixels.normalise import compress
+from deepflash_ij.pixels.normalise import DARKEST, compress
 from deepflash_ij.pixels.views import Example, View, empty_view, log_uniform, make_view
 
 _POOL = 48
@@ -83,4 +83,4 @@ def batches(
                 add_twins(inputs, targets, rng)
             else:
                 overlay_pairs(inputs, targets)
-            yield compress(inputs), targets * np.float32(1 / 255)
+            yield compress(inputs, DARKEST), targets * np.float32(1 / 255)

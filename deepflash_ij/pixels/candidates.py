@@ -127,12 +127,12 @@ def _labelled(outline: np.ndarray, rows: slice, level: float) -> tuple[slice, np
 
 
 def _band_patches(maps: np.ndarray, rows: slice, grid: Grid, decision: Decision) -> Iterator[Patch]:
-    outline = decision.outline
+    outline, lowest = decision.outline, max(decision.confidence - decision.leeway, 0)
     span = _CLEAR_CELL * (1 - outline)
     window, labels, boxes, starts_here = _labelled(maps[OUTLINE], rows, float(outline * 255))
     maps = maps[:, window]
     summits = _summit_counts(maps[CORE], labels, len(boxes))
-    high_enough = np.flatnonzero(maps[OUTLINE] > (outline + decision.confidence * span) * 255)
+    high_enough = np.flatnonzero(maps[OUTLINE] > (outline + lowest * span) * 255)
     for label in np.flatnonzero(np.bincount(labels.ravel()[high_enough], minlength=len(boxes)) * starts_here).tolist():
         x, y, width, height, _ = boxes[label].tolist()
         top, left = max(y - 1, 0), max(x - 1, 0)
@@ -145,12 +145,12 @@ def _band_patches(maps: np.ndarray, rows: slice, grid: Grid, decision: Decision)
             alone = np.where(part, own, mirrored)
             doubled = cv2.resize(alone, None, fx=2, fy=2)  # not the image's pixels, whose size must not matter
             mean = cv2.mean(doubled, (doubled > outline).view(np.uint8))[0]
-            if (confidence := round(min((mean - outline) / span, 1), 3)) >= decision.confidence:
+            if (confidence := round(min((mean - outline) / span, 1), 3)) >= lowest:
                 yield Patch(*_enlarge(alone, window.start + top, left, grid), confidence)
 
 
 def patches(maps: np.ndarray, grid: Grid, decision: Decision) -> Iterator[Patch]:
-    """Each candidate that is confident enough in `maps` (3, Y, X), which run from 0 to 255.
+    """Each candidate that may count in `maps` (3, Y, X), which run from 0 to 255.
 
     Confidence is the outline map's mean over the cell, from 0 at the threshold to 1 at what a
     clear cell reaches. It tracks the share of experts who would mark the cell.

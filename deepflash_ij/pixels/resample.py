@@ -9,7 +9,10 @@ import numpy as np
 from deepflash_ij.core.scratch import by_bands, release, zeros
 
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-_STRIP_ROWS = 32
+_STRIP_ROWS = 64
+_SOFTNESS = 0.55  # in working pixels
+SOFT_POINT = 0.62
+"""The deviation of a point's image on a softened grid, in its pixels."""
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
@@ -66,6 +69,16 @@ def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def _softening_reach(step: float) -> int:
+    return math.ceil(3 * _SOFTNESS * step)
+
+
+def softened(plane: np.ndarray, step_y: float, step_x: float) -> np.ndarray:
+    """Without the detail that a grid of these steps cannot hold, and would show differently wherever it lies."""
+    size = 2 * _softening_reach(step_x) + 1, 2 * _softening_reach(step_y) + 1
+    return cv2.GaussianBlur(plane, size, sigmaX=_SOFTNESS * step_x, sigmaY=_SOFTNESS * step_y)
+
+
 def _row_mix(first: int, stop: int, step: float, height: int) -> tuple[np.ndarray, np.ndarray]:
     """The source's rows that make each working row, and their weights: a mean over a box at least one row high."""
     centres, reach = (np.arange(first, stop)[:, None] + 0.5) * step, max(step, 1) / 2
@@ -74,33 +87,42 @@ def _row_mix(first: int, stop: int, step: float, height: int) -> tuple[np.ndarra
     return rows.clip(0, height - 1).astype(int), (weights / (2 * reach)).astype(np.float32)
 
 
-def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0) -> tuple[np.ndarray, Grid]:
-    """Resample `planes` (C, Y, X) so that one pixel spans `step` of the source's.
+def _scaled(plane: np.ndarray, down: float, across: float) -> np.ndarray:
+    """By just these factors, where `resize` would stretch the plane to a whole number of pixels."""
+    interpolation = cv2.INTER_AREA if max(down, across) <= 1 else cv2.INTER_LINEAR
+    return cv2.resize(plane, None, fx=across, fy=down, interpolation=interpolation)
 
+
+def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0, soft: bool = False) -> tuple[np.ndarray, Grid]:
+    """Resample `planes` (C, Y, X) so that one pixel spans `step` of the source's. The last ones may jut out.
+
+    `soft` blurs them first, and keeps their values only up to a constant.
     Works in strips, which stay in the processor's cache, so no full-size float copy is made.
     """
     rows, columns = content_box(planes[0])
     planes = planes[:, rows, columns]
-    height, width = planes.shape[1:]
-    new_height, new_width = max(1, round(height * aspect / step)), max(1, round(width / step))
+    (height, width), step_y = planes.shape[1:], step / aspect
+    new_height, new_width = math.ceil(height / step_y - 1e-6), math.ceil(width / step - 1e-6)
     working = zeros((len(planes), new_height, new_width), np.float32)
+    margin = 1 + soft * _softening_reach(step_y)
     for first in range(0, new_height, _STRIP_ROWS):
         stop = min(first + _STRIP_ROWS, new_height)
-        mixed, weights = _row_mix(first, stop, height / new_height, height)
-        top, end = int(mixed[0, 0]), int(mixed[-1, -1]) + 1
-        above = min(top, 1)
+        mixed, weights = _row_mix(first, stop, step_y, height)
+        top, end = max(int(mixed[0, 0]) - margin, 0), int(mixed[-1, -1]) + 1 + margin
         for plane, target in zip(planes, working, strict=True):
-            strip = without_hot_pixels(plane[top - above : end + 1])[above : above + end - top]
-            if height % new_height:  # OpenCV would spread this strip's rows evenly, not the whole plane's
-                strip = np.einsum("rk,rkx->rx", weights, strip[mixed - top])
-            target[first:stop] = resize(strip, stop - first, new_width)
+            strip = without_hot_pixels(plane[top:end])
+            if soft:  # a camera's offset would use up float32's digits
+                strip = softened(strip - np.float32(plane[0].min()), step_y, step)
+            strip = np.einsum("rk,rkx->rx", weights, strip[mixed - top])
+            strip = cv2.copyMakeBorder(strip, 0, 0, 0, math.ceil(step), cv2.BORDER_REPLICATE)
+            target[first:stop] = _scaled(strip, 1, 1 / step)[:, :new_width]
         release()
-    return working, Grid(rows.start, columns.start, height, width, height / new_height, width / new_width)
+    return working, Grid(rows.start, columns.start, height, width, step_y, step)
 
 
 def to_source(layer: np.ndarray, grid: Grid, shape: tuple[int, int]) -> np.ndarray:
     """A map from 0 to 255 on the working grid, as float32 from 0 to 1 on the source's pixels."""
     full = np.zeros(shape, np.float32)
     box = np.s_[grid.top : grid.top + grid.height, grid.left : grid.left + grid.width]
-    full[box] = resize(layer * np.float32(1 / 255), grid.height, grid.width)
+    full[box] = _scaled(layer * np.float32(1 / 255), grid.step_y, grid.step_x)[: grid.height, : grid.width]
     return full

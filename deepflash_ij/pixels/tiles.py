@@ -30,9 +30,9 @@ def tiles(shape: tuple[int, int], tile: int, halo: int, stride: int) -> Iterator
         yield (rows[0], columns[0]), (rows[1], columns[1]), (rows[2], columns[2])
 
 
-def cut(plane: np.ndarray, window: Box, rim: int) -> np.ndarray:
-    """A window of a plane (Y, X, ...) that lies amid zeros, `rim` pixels from the corner."""
+def cut(plane: np.ndarray, window: Box, rim: int, fill: float) -> np.ndarray:
+    """A window of a plane (Y, X, ...) that lies amid `fill`, `rim` pixels from the corner."""
     inside = plane[tuple(slice(max(span.start - rim, 0), max(span.stop - rim, 0)) for span in window)]
-    piece = np.zeros((*(span.stop - span.start for span in window), *plane.shape[2:]), plane.dtype)
+    piece = np.full((*(span.stop - span.start for span in window), *plane.shape[2:]), fill, plane.dtype)
     piece[tuple(slice(max(rim - span.start, 0), None) for span in window)][: len(inside), : inside.shape[1]] = inside
     return piece

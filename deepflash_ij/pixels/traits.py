@@ -25,7 +25,7 @@ class Blobs:
 
 def _blob_shares(inputs: np.ndarray, votes: np.ndarray) -> list[float]:
     height, width = (max(1, size // 2) for size in votes.shape)
-    small = cv2.blur(resize(inputs, height, width), (2, 2))
+    small = resize(inputs, height, width).copy()
     surroundings = cv2.medianBlur(np.ascontiguousarray(small[::4, ::4]), 5)
     small -= cv2.resize(surroundings, (width, height))
     bright = small > _BLOB

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from deepflash_ij.pixels.layers import ANNOTATED, VOTES
-from deepflash_ij.pixels.normalise import contrast, typical_noise
-from deepflash_ij.pixels.resample import resize
+from deepflash_ij.pixels.normalise import DARKEST, contrast, typical_noise
+from deepflash_ij.pixels.resample import SOFT_POINT, resize, softened, without_hot_pixels
 
 _SIDE = 256  # working pixels: wide enough for the normalisation to see what it sees in a whole image
 
@@ -19,6 +19,11 @@ class Example:
     planes: np.ndarray  # (C, Y, X), float32
     target: np.ndarray  # (Y, X, 4)
     step: float
+
+    @classmethod
+    def of(cls, planes: np.ndarray, target: np.ndarray, step: float) -> "Example":
+        """From an image's raw planes."""
+        return cls(np.stack([softened(without_hot_pixels(plane), step, step) for plane in planes]), target, step)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ def _as_from_another_lab(plane: np.ndarray, rng: np.random.Generator) -> np.ndar
     if rng.random() < 0.3:
         specks, count, sigma = np.zeros_like(plane), int(10 ** rng.uniform(1.5, 2.7)), rng.uniform(0.5, 1)
         specks[rng.integers(_SIDE, size=count), rng.integers(_SIDE, size=count)] = rng.lognormal(1, 0.7, count)
-        plane = plane + cv2.GaussianBlur(specks, (0, 0), sigma) * (2 * np.pi * sigma**2 * noise)
+        plane = plane + cv2.GaussianBlur(specks, (0, 0), np.hypot(sigma, SOFT_POINT)) * (2 * np.pi * sigma**2 * noise)
     if rng.random() < 0.5:
         plane = cv2.GaussianBlur(plane, (0, 0), rng.uniform(0.3, 1))
     if rng.random() < 0.7:
@@ -99,11 +104,14 @@ def make_view(example: Example, anchor: int, rng: np.random.Generator, *, graded
             working = cv2.GaussianBlur(working, (0, 0), rng.uniform(0.3, 1))
         layers.append(contrast(working))
     target = window(example.target, 2 * _SIDE)
-    # Coders treat cells at an image's edge differently, so the network sees that edge, as a rim of zeros.
+    # Coders treat cells at an image's edge differently, so the network sees that edge, which is dark like glass.
     x, y = (row[0] * along + (row[1] * along + row[2])[:, None] for row in placing(_SIDE).astype(np.float32))
     outside = (x < -0.5) | (y < -0.5) | (x > width - 0.5) | (y > height - 0.5)
-    for layer in (*layers, target[..., :ANNOTATED]):
-        layer[outside] = 0
+    target[outside, :ANNOTATED] = 0
+    if outside.any():
+        cover = cv2.GaussianBlur(outside.astype(np.float32), (3, 3), rng.uniform(0.1, SOFT_POINT))
+        dark = DARKEST * rng.uniform(1, 2.5)
+        layers = [layer + cover * (dark - layer) for layer in layers]
     annotated, blobs = target[..., ANNOTATED] > 0, cv2.GaussianBlur(layers[0], (0, 0), 2)
     bright, brightest = (blobs > level for level in np.quantile(blobs[::4, ::4], [0.975, 0.996]))
     unmarked = cv2.dilate(target[..., VOTES], None, iterations=3) == 0
@@ -117,7 +125,7 @@ def empty_view(rng: np.random.Generator, channels: int) -> View:
     for _ in range(channels):
         shape = (96, 96)
         noise = rng.normal(size=shape) if rng.random() < 0.5 else rng.poisson(10 ** rng.uniform(-2, 1), shape)
-        plane = cv2.GaussianBlur(noise.astype(np.float32), (0, 0), rng.uniform(0.2, 0.9))
+        plane = cv2.GaussianBlur(noise.astype(np.float32), (0, 0), rng.uniform(SOFT_POINT, 1.1))
         layers.append(contrast(plane))
     target = np.zeros((96, 96, 4), np.uint8)
     target[..., ANNOTATED] = 255

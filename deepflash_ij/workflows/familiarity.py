@@ -79,7 +79,7 @@ def examine(
     card, found = segmenter.card, {}
 
     def look_at(magnification: float) -> Look:
-        maps = segmenter.maps_at(planes, magnification, aspect=image.pixel_aspect, flips=flips)
+        maps = segmenter.maps_at(planes, magnification, aspect=image.pixel_aspect, care="flips" if flips else "shifts")
         return _look(segmenter, planes[0], maps)
 
     look = look_at(card.magnification(image.pixel_size_um))
@@ -90,9 +90,8 @@ def examine(
     if darker and probe(segmenter, planes, look.maps, invert=True)[1] > _SURER_IF_INVERTED:
         return look, {"inverted": "The cells seem darker than their background. Invert the image (Edit > Invert)."}
     calibrated = bool(image.pixel_size_um and card.pixel_size_um)
-    ratio = size_ratio(
-        segmenter, planes, look.maps, look.traits.get(WIDTH), odd=look.is_odd(card), calibrated=calibrated
-    )
+    odd = look.is_odd(card) or (not calibrated and look.traits.get("doubtful_cells", 0) > 0.5)
+    ratio = size_ratio(segmenter, planes, look.maps, look.traits.get(WIDTH), odd=odd, calibrated=calibrated)
     if ratio != 1:
         seems = f"cells seem about {max(ratio, 1 / ratio):.1f} times {'wider' if ratio > 1 else 'narrower'}"
         if card.pixel_size_um and not image.pixel_size_um:

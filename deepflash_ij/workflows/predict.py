@@ -11,7 +11,7 @@ from typing import Any
 
 from deepflash_ij.core.errors import InputError
 from deepflash_ij.core.image import Image, fingerprint
-from deepflash_ij.core.model import Model, SegmenterCard
+from deepflash_ij.core.model import Decision, Model, SegmenterCard
 from deepflash_ij.core.options.base import Device
 from deepflash_ij.core.options.counting import PredictOptions
 from deepflash_ij.core.progress import Progress, silent
@@ -45,14 +45,18 @@ class ModelFinder:
     identity: str
 
     @property
+    def _decision(self) -> Decision:
+        own, limit = self.model.card.decision, self.options.confidence
+        return own if limit is None else own.model_copy(update={"confidence": limit, "leeway": 0})
+
+    @property
     def facts(self) -> dict[str, str]:
-        card = self.model.card
-        confidence = card.decision.confidence if self.options.confidence is None else self.options.confidence
+        card, decision = self.model.card, self._decision
         facts = {
             "Model": f"{self.model.name}, for {card.label}"
             + ("" if card.training.finished else " (unfinished training)"),
             "Model checksum": self.identity[:16],
-            "Lowest confidence counted": f"{confidence:g}",
+            "Confidence limit": f"{decision.confidence:g}" + (f" ± {decision.leeway:g}" if decision.leeway else ""),
             "Training data": card.data,
             "Credit": card.credit,
         }
@@ -92,7 +96,7 @@ class ModelFinder:
         look, flags = examine(segmenter, image, channels, planes, flips=self.options.flips)
         maps, rois = look.maps, look.rois
         if self.options.confidence is not None:
-            rois = segmenter.rois(maps, card.decision.model_copy(update={"confidence": self.options.confidence}))
+            rois = segmenter.rois(maps, self._decision)
         layers = {"probabilities": maps.layers[VOTES], "uncertainty": maps.layers[-1]}
         columns = {
             "size_ratio": round(maps.magnification / card.magnification(image.pixel_size_um), 2),

@@ -12,12 +12,11 @@ from deepflash_ij.core.options.training import FitOptions
 from deepflash_ij.nets.device import cores
 from deepflash_ij.pixels.augment import batches
 from deepflash_ij.pixels.paper import BATCH, Pair, paper_batches
-from deepflash_ij.pixels.resample import without_hot_pixels
 from deepflash_ij.pixels.views import Example
 from deepflash_ij.workflows.lessons import Lesson
 
-_NUCLEUS_PX, _SOMA_PX = 7, 9  # across a typical cell, as the compact network sees it
-_STEPS = 6000
+_NUCLEUS_PX, _SOMA_PX = 5.6, 9  # across a typical cell, as the compact network sees it
+_NUCLEUS_STEPS, _SOMA_STEPS = 7000, 6000  # under four minutes on two cores
 _ADAPTING_STEPS = 1200
 _STEPS_PER_MINUTE = 1600  # what two cores manage with time to spare
 
@@ -25,7 +24,7 @@ _STEPS_PER_MINUTE = 1600  # what two cores manage with time to spare
 @dataclass(frozen=True)
 class Recipe:
     architecture: Architecture
-    scaling: Literal["local-contrast", "full-range"]
+    scaling: Literal["soft-contrast", "full-range"]
     step: float
     decision: Decision
     batches: Iterator[tuple[np.ndarray, np.ndarray]]
@@ -46,11 +45,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
     median = float(np.median(areas))
     step = max(0.5, round(2 * diameter(median) / (_NUCLEUS_PX if nuclei else _SOMA_PX)) / 2)
     examples = [
-        Example(
-            np.stack(list(map(without_hot_pixels, lesson.annotated.image.planes))),
-            lesson.target,
-            step * lesson.magnification,
-        )
+        Example.of(lesson.annotated.image.planes, lesson.target, step * lesson.magnification)
         for lesson in lessons
         if lesson.area.any()
     ]
@@ -59,11 +54,12 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
     smallest = min(0.25 * median, float(np.percentile(areas, 2)))
     return Recipe(
         architecture=Architecture(),
-        scaling="local-contrast",
+        scaling="soft-contrast",
         step=step,
         decision=Decision(
-            confidence=0.42 if nuclei else 0.57,
-            prominence=0.05 if nuclei else 0.2,
+            confidence=0.4 if nuclei else 0.5,
+            leeway=0.15,
+            prominence=0.02 if nuclei else 0.2,
             min_area_px=round(smallest, 1),
             max_area_px=round(4 * float(areas.max())),
         ),
@@ -71,7 +67,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
             examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide", threads=_feeders()
         ),
         loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
-        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _STEPS),
+        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS),
         learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,
         weight_decay=0.1,

@@ -8,7 +8,7 @@ from deepflash_ij.core.model import Decision, Model, SegmenterCard
 from deepflash_ij.core.options.base import Device
 from deepflash_ij.core.rois import RoiSet
 from deepflash_ij.fiji.particles import cells
-from deepflash_ij.nets.infer import Network
+from deepflash_ij.nets.infer import Care, Network
 from deepflash_ij.pixels.candidates import atlases
 from deepflash_ij.pixels.prepare import Prepared, prepare
 
@@ -34,12 +34,11 @@ class Segmenter:
         self.card = model.card
         self.network = Network(model, device=device, threads=threads)
 
-    def maps_at(self, planes: np.ndarray, magnification: float, *, aspect: float = 1.0, flips: bool = False) -> Maps:
+    def maps_at(self, planes: np.ndarray, magnification: float, *, aspect: float = 1.0, care: Care = "shifts") -> Maps:
         prepared = prepare(planes, step=self.card.step * magnification, scaling=self.card.scaling, aspect=aspect)
-        return Maps(prepared, self.network.maps(prepared.inputs, flips=flips), magnification, aspect)
+        return Maps(prepared, self.network.maps(prepared.inputs, care), magnification, aspect)
 
     def rois(self, maps: Maps, decision: Decision | None = None) -> RoiSet:
         decision = decision or self.card.decision
         candidates = atlases(maps.layers, maps.prepared.grid, decision)
-        scale = maps.area_scale
-        return cells(candidates, min_area_px=decision.min_area_px * scale, max_area_px=decision.max_area_px * scale)
+        return cells(candidates, decision, area_scale=maps.area_scale)

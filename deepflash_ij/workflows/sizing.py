@@ -50,7 +50,7 @@ def probe(
 
     crop = middle(planes[:, grid.top : grid.top + grid.height, grid.left : grid.left + grid.width])
     other = segmenter.maps_at(
-        -crop.astype(np.float32) if invert else crop, maps.magnification * zoom, aspect=maps.aspect
+        -crop.astype(np.float32) if invert else crop, maps.magnification * zoom, aspect=maps.aspect, care="glance"
     )
     sure = sure_share(other.layers[VOTES])
     enough = sure * other.layers[VOTES].size > 0.3 * FEWEST_CELLS * (card.cell_diameter_px / card.step) ** 2
@@ -79,4 +79,8 @@ def size_ratio(
         if surer := {zoom: view for zoom, (view, times) in views.items() if times > _FAR_SURER}:
             zoom = max(surer, key=lambda zoom: sure_share(surer[zoom].layers[VOTES]))
             width = zoom * (cell_width(segmenter, surer[zoom], segmenter.rois(surer[zoom])) or usual)
+    if width and not plain and not low / _BEYOND_RANGE <= width <= high * _BEYOND_RANGE:
+        # Far from the model's size, cells are found off their centres, and seem nearer to it than they are.
+        view = probe(segmenter, planes, maps, zoom=width / usual)[0]
+        width *= (cell_width(segmenter, view, segmenter.rois(view)) or usual) / usual
     return float(f"{width / usual:.2g}") if width and unusual(width) else 1

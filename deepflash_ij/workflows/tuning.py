@@ -26,18 +26,18 @@ class HeldOut:
 
 
 def _candidates(segmenter: Segmenter, held_out: Sequence[HeldOut], outline: float) -> np.ndarray:
-    """Confidence, area in the model's pixels, and whether it matches a true cell, for each candidate."""
-    changes = {"outline": outline, "confidence": 0.15, "min_area_px": 1, "max_area_px": 1e12}
+    """Each candidate's image, confidence, area in the model's pixels, and whether it matches a true cell."""
+    changes = {"outline": outline, "confidence": 0.1, "leeway": 0, "min_area_px": 1, "max_area_px": 1e12}
     loose = segmenter.card.decision.model_copy(update=changes)
     rows = []
-    for each in held_out:
+    for image, each in enumerate(held_out):
         rois = segmenter.rois(each.maps, loose)
         if each.area is not None:
             rois = rois.only(roi for roi, inside in zip(rois, centred_in(rois, each.area), strict=True) if inside)
         hits = set(match(rois.to_labels(each.truth.shape), each.truth).a.tolist())
         scale = each.maps.area_scale
-        rows += [(roi.confidence, roi.area_px / scale, label in hits) for label, roi in enumerate(rois, 1)]
-    return np.array(rows, float).reshape(-1, 3).T
+        rows += [(image, roi.confidence, roi.area_px / scale, label in hits) for label, roi in enumerate(rois, 1)]
+    return np.array(rows, float).reshape(-1, 4).T
 
 
 def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, dict[str, float]]:
@@ -52,7 +52,7 @@ def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, d
         return start, {}
     best, choice, scores = -np.inf, start, {}
     for outline in (round(start.outline + shift, 2) for shift in _OUTLINE_SHIFTS):
-        confidence, area, hit = _candidates(segmenter, held_out, outline)
+        image, confidence, area, hit = _candidates(segmenter, held_out, outline)
         soft = 1 / (1 + np.exp((_CONFIDENCES[:, None] - confidence) / _SOFTNESS))
         for low, high in product((1, 0.6, 1.4), (1, 0.5)):
             limits = start.min_area_px * low, start.max_area_px * high
@@ -70,7 +70,9 @@ def tune(segmenter: Segmenter, held_out: Sequence[HeldOut]) -> tuple[Decision, d
                         "max_area_px": float(limits[1]),
                     }
                 )
-                kept = sized & (confidence >= level)
+                kept = sized.copy()
+                for own in (sized & (image == number) for number in range(len(held_out))):
+                    kept[own] = choice.counted(confidence[own])
                 scores = {
                     "f1_on_tuning_images": round(float(2 * hit[kept].sum() / (kept.sum() + true_cells)), 3),
                     "count_ratio_on_tuning_images": round(float(kept.sum() / true_cells), 3),

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from deepflash_ij.core.model import Decision
 from deepflash_ij.fiji.particles import cells
@@ -11,7 +12,8 @@ from deepflash_ij.pixels.candidates import atlases
 from deepflash_ij.pixels.layers import CORE, OUTLINE, VOTES
 from deepflash_ij.pixels.normalise import compress, contrast, top_level
 from deepflash_ij.pixels.paper import Pair, border_weights, paper_batches
-from deepflash_ij.pixels.resample import Grid, content_box, to_working, without_hot_pixels
+from deepflash_ij.pixels.prepare import prepare
+from deepflash_ij.pixels.resample import Grid, content_box, to_source, to_working, without_hot_pixels
 from deepflash_ij.pixels.simulate import simulate_field
 from deepflash_ij.pixels.split import depth, split_clumps
 from deepflash_ij.pixels.targets import make_target
@@ -30,11 +32,28 @@ def test_contrast_ignores_gain_and_offset(gain, offset, seed):
     assert contrast((plane + offset) * gain) == pytest.approx(contrast(plane.copy()), abs=0.01)
 
 
-def test_contrast_is_in_units_of_the_noise_even_beside_glass(rng):
-    plane = rng.normal(500, 20, (256, 512)).astype(np.float32)
-    plane[:, 256:] = rng.normal(100, 2, (256, 256))
-    tissue = contrast(plane)[:, :250]
-    assert (tissue.mean(), tissue.std()) == pytest.approx((0, 1), abs=0.08)
+def scaled(plane):
+    return 2 * np.sinh(prepare(plane[None], step=2, scaling="soft-contrast").inputs[..., 0])
+
+
+@pytest.mark.parametrize("edge", [500, 523])
+def test_contrast_is_in_units_of_the_noise_right_up_to_the_glass(rng, edge):
+    plane = rng.normal(500, 20, (512, 1024)).astype(np.float32)
+    plane[:, edge:] = rng.normal(100, 2, (512, 1024 - edge))
+    bare = resample.softened(plane, 2, 2).reshape(256, 2, 512, 2).mean(axis=(1, 3))
+    for part in (np.s_[:, :200], np.s_[:, 200:246]):
+        gain, offset = np.polyfit((bare[part].ravel() - 500) / 10, scaled(plane)[part].ravel(), 1)
+        assert (gain, offset) == pytest.approx((1, 0), abs=0.1)
+
+
+@settings(max_examples=10)
+@given(st.floats(-0.4, 0.4), st.floats(-0.2, 0.2), st.integers(0, 99))
+def test_cells_keep_their_contrast_under_uneven_lighting(across, down, seed):
+    field = simulate_field(np.random.default_rng(seed), cells=60, shape=(1024, 1024))
+    y, x = np.mgrid[-1:1:1024j, -1:1:1024j]
+    inside = field.labels[::2, ::2] > 0
+    plain, lit = (scaled(plane)[inside] for plane in (field.pixels, field.pixels * (1 + across * x) * (1 + down * y)))
+    assert np.abs(lit - plain).mean() < 0.02 * plain.mean()
 
 
 def test_compress_is_arcsinh():
@@ -61,11 +80,32 @@ def test_hot_pixels_go_and_cells_stay(rng):
 
 
 @pytest.mark.parametrize("step", [0.7, 1, 2, 2.3, 3])
-def test_resampling_in_strips_equals_resampling_at_once(rng, step):
+@pytest.mark.parametrize("soft", [False, True])
+def test_resampling_depends_on_neither_strips_nor_the_images_extent(rng, monkeypatch, step, soft):
     planes = rng.integers(0, 4000, (1, 204, 101), np.uint16)
-    (working,), grid = to_working(planes, step)
-    assert np.allclose(working, resample.resize(without_hot_pixels(planes[0]), *working.shape), atol=0.1)
-    assert (grid.step_y * working.shape[0], grid.step_x * working.shape[1]) == pytest.approx((204, 101))
+    planes[0, 0, 0] = 0
+    (working,), _ = to_working(planes, step, soft=soft)
+    monkeypatch.setattr(resample, "_STRIP_ROWS", 7)
+    assert np.allclose(to_working(planes, step, soft=soft)[0][0], working, atol=0.1)
+    corner = to_working(planes[:, :150, :77], step, soft=soft)[0][0, :-4, :-4]
+    assert np.allclose(corner, working[: len(corner), : corner.shape[1]], atol=0.1)
+
+
+@pytest.mark.parametrize(("step", "aspect"), [(0.7, 1), (1, 1), (2.5, 1), (2.3, 1.4)])
+def test_a_spot_comes_back_from_the_working_grid_to_its_place(step, aspect):
+    spot = 255.0 * disc(180, 80, 9, (203, 101))
+    (working,), grid = to_working(spot[None], step, aspect=aspect, soft=True)
+    assert ndimage.center_of_mass(to_source(working, grid, spot.shape)) == pytest.approx((180, 80), abs=0.1)
+
+
+@given(st.integers(0, 999), st.integers(0, 200))
+def test_the_most_confident_count_and_a_small_change_moves_one_at_most(seed, candidates):
+    rng = np.random.default_rng(seed)
+    decision, confidences = Decision(leeway=0.15, min_area_px=1, max_area_px=9), rng.random(candidates)
+    counted = decision.counted(confidences)
+    assert confidences[counted].min(initial=1) >= max(confidences[~counted].max(initial=0), 0.35)
+    assert counted[confidences > 0.65].all()
+    assert abs(decision.counted(confidences + rng.normal(0, 0.01, candidates)).sum() - counted.sum()) <= 1
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 12))
@@ -102,7 +142,8 @@ def test_touching_cells_come_out_apart_without_gap_or_overlap(step, apart):
     core = np.maximum(depth(left), depth(right)) / 7.1
     maps = (255 * np.stack([left | right, left | right, core])).astype(np.uint8)
     grid = Grid(5, 9, int(40 * step), int(60 * step), step, step)
-    rois = cells(atlases(maps, grid, Decision(min_area_px=1, max_area_px=1e6)), min_area_px=1, max_area_px=1e6)
+    decision = Decision(min_area_px=1, max_area_px=1e6)
+    rois = cells(atlases(maps, grid, decision), decision)
     areas = [roi.area_px for roi in rois]
     assert len(areas) == 2
     assert (
@@ -116,9 +157,7 @@ def test_touching_cells_come_out_apart_without_gap_or_overlap(step, apart):
 @pytest.mark.parametrize(("graded", "wide"), [(True, False), (False, True)])
 def test_training_crops_repeat_by_seed_and_keep_cells_under_their_labels(rng, graded, wide):
     field = simulate_field(rng, cells=30, shape=(200, 260), faintest=1)
-    examples = [
-        Example(field.pixels[None].astype(np.float32), make_target(1.0 * (field.labels > 0), field.labels), 2.0)
-    ]
+    examples = [Example.of(field.pixels[None], make_target(1.0 * (field.labels > 0), field.labels), 2.0)]
     (inputs, targets), again, other = (
         next(batches(examples, size=32, seed=seed, graded=graded, wide=wide, threads=threads))
         for seed, threads in ((1, 1), (1, 3), (2, 1))

@@ -98,7 +98,7 @@ def test_a_stack_counts_as_its_projection(tmp_path, field):
 @given(st.integers(24, 120), st.integers(150, 256), st.integers(150, 256))
 def test_tiled_equals_whole(tile, height, width):
     pixels = simulate_field(np.random.default_rng(tile), cells=80, shape=(2 * height, 2 * width)).pixels
-    inputs = prepare(pixels[None], step=2, scaling="local-contrast").inputs
+    inputs = prepare(pixels[None], step=2, scaling="soft-contrast").inputs
     network = Network(load("cfos", SegmenterCard))
     whole = network.maps(inputs)
     network.tile = tile
@@ -106,7 +106,7 @@ def test_tiled_equals_whole(tile, height, width):
 
 
 def test_a_device_that_runs_out_of_memory_gets_less_at_a_time(field):
-    inputs = prepare(np.tile(field.pixels, (1, 3, 2)), step=2, scaling="local-contrast").inputs
+    inputs = prepare(np.tile(field.pixels, (1, 3, 2)), step=2, scaling="soft-contrast").inputs
     network = Network(load("cfos", SegmenterCard))
     whole, run = network.maps(inputs), network._run
 
@@ -169,6 +169,14 @@ def test_within_keeps_whole_cells_by_their_centre(tmp_path, field):
         predict(field.pixels, within=tmp_path / "left.tif").cells.roi.tolist()
         == everywhere.roi[everywhere.x_px < 300].tolist()
     )
+
+
+def test_a_confidence_that_the_user_gives_is_a_hard_limit(rng):
+    pixels = simulate_field(rng, cells=150, faintest=0.1).pixels
+    every = predict(pixels, confidence=0.1).cells.confidence
+    for limit in (0.5, 0.7, 0.9):
+        assert predict(pixels, confidence=limit).cells.confidence.tolist() == every[every >= limit].tolist()
+    assert every.min() < 0.5
 
 
 def test_threshold_takes_the_brightest_share(tmp_path):

@@ -4,84 +4,38 @@ import re
 import subprocess
 import sys
 
-import cv2
 import numpy as np
 import pytest
 import tifffile
 
 import deepflash_ij
+from benchmarks.invariance import DISTURBANCES, MAGNIFICATION, PIXEL_SIZE_UM, STORAGE, centres
 from deepflash_ij.pixels.resample import resize
 
-PIXEL_SIZE_UM = 0.621
 FIELDS = ("0001", "0008", "0064", "0089", "0094", "0101")
 
 
-@pytest.fixture(scope="module")
-def planes(data):
-    return [tifffile.imread(data / f"hippocampus/images/{name}.tif")[0] for name in FIELDS]
+@pytest.fixture(scope="module", params=[("cfos", 0), ("pv", 1)], ids=["cfos", "pv"])
+def counted(request, data):
+    model, channel = request.param
+    planes = [tifffile.imread(data / f"hippocampus/images/{name}.tif")[channel] for name in FIELDS]
+    return planes, model, centres(planes, model)
 
 
-def centres(planes, zoom=1):
-    cells = deepflash_ij.predict(list(planes), "cfos", pixel_size=PIXEL_SIZE_UM / zoom).cells
-    return [
-        cells.loc[cells.image == f"image-{n}", ["x_px", "y_px"]].to_numpy() / zoom for n in range(1, len(planes) + 1)
-    ]
+@pytest.mark.parametrize("change", STORAGE)
+def test_storage_changes_no_count(counted, change):
+    planes, model, plain = counted
+    assert list(map(len, centres(planes, model, STORAGE[change]))) == list(map(len, plain))
 
 
-@pytest.fixture(scope="module")
-def plain(planes):
-    return centres(planes)
-
-
-def with_hot_pixels(plane):
-    deep = plane * np.uint16(16)
-    deep[tuple(np.random.default_rng(0).integers(1024, size=(2, 200)))] = 65535
-    return deep
-
-
-def with_debris(plane):
-    return cv2.line(plane * np.uint16(16), (20, 1000), (160, 1015), (60000,), 3)
-
-
-EXACT = {
-    "12 in 16 bits": lambda plane: plane * np.uint16(16),
-    "camera offset": lambda plane: plane + np.uint16(32768),
-    "rgb": lambda plane: np.dstack([0 * plane, plane, 0 * plane]),
-    "black border": lambda plane: np.pad(plane, ((101, 37), (0, 250))),
-}
-NEAR = {
-    "float": lambda plane: plane / np.float32(255),
-    "hot pixels": with_hot_pixels,
-    "debris": with_debris,
-    "drift": lambda plane: plane * np.linspace(0.6, 1.4, 1024, dtype=np.float32),
-    "beside glass": lambda plane: np.hstack(
-        [plane, np.random.default_rng(0).poisson(1, (1024, 1500)).astype(np.uint8)]
-    ),
-    "missing tiles": lambda plane: np.block(
-        [[plane, 0 * plane], [0 * plane, np.random.default_rng(0).poisson(1, plane.shape)]]
-    ),
-}
-
-
-@pytest.mark.parametrize("change", EXACT)
-def test_storage_changes_no_count(planes, plain, change):
-    assert list(map(len, centres([EXACT[change](plane) for plane in planes]))) == list(map(len, plain))
-
-
-@pytest.mark.parametrize("change", NEAR)
-def test_other_changes_move_the_count_by_two_percent_at_most(planes, plain, change):
-    changed = centres([NEAR[change](plane) for plane in planes])
-    assert sum(map(len, changed)) == pytest.approx(sum(map(len, plain)), rel=0.02)
-
-
-@pytest.mark.parametrize("interpolation", [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC])
-def test_twice_the_magnification_finds_the_same_cells(planes, plain, interpolation):
-    doubled = centres([cv2.resize(plane, None, fx=2, fy=2, interpolation=interpolation) for plane in planes], zoom=2)
-    assert sum(map(len, doubled)) == pytest.approx(sum(map(len, plain)), rel=0.02)
-    gaps = np.concatenate(
-        [np.linalg.norm(a[:, None] - b, axis=2).min(axis=1) for a, b in zip(plain, doubled, strict=True)]
-    )
-    assert np.mean(gaps < 2) > 0.96
+@pytest.mark.parametrize("change", MAGNIFICATION | DISTURBANCES)
+def test_other_changes_move_each_fields_count_by_two_percent_or_one_cell(counted, change):
+    planes, model, plain = counted
+    changed = centres(planes, model, (MAGNIFICATION | DISTURBANCES)[change])
+    assert list(map(len, changed)) == pytest.approx(list(map(len, plain)), rel=0.02, abs=1)
+    if change in MAGNIFICATION:
+        gaps = [np.linalg.norm(a[:, None] - b, axis=2).min(axis=1) for a, b in zip(plain, changed, strict=True)]
+        assert np.mean(np.concatenate(gaps) < 2) > 0.97
 
 
 @pytest.mark.parametrize("zoom", [0.5, 1, 2])

@@ -144,7 +144,7 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
 def test_memory_does_not_follow_the_image(tmp_path, rng):
     field = np.pad(simulate_field(rng, cells=3, shape=(256, 256)).pixels, (0, 768), "reflect")
     peaks = []
-    for rows in (4, 16):
+    for rows in (6, 20):
         shape = 1024 * rows, 4096
         tifffile.imwrite(tmp_path / "a.tif", iter([field] * rows * 4), shape=shape, dtype=np.uint16, tile=field.shape)
         count = f"import deepflash_ij; deepflash_ij.predict('a.tif', 'cfos', pixel_size={PIXEL_SIZE_UM}, out='{rows}')"
@@ -152,4 +152,4 @@ def test_memory_does_not_follow_the_image(tmp_path, rng):
         deepflash_ij.predict(field, "cfos")  # so that the network is converted already
         done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True)
         peaks.append(int(done.stdout) * 1024)
-    assert peaks[1] - peaks[0] < 12 * 1024 * 4096  # half of the pixels' own bytes
+    assert peaks[1] - peaks[0] < 14 * 1024 * 4096  # half of the pixels' own bytes

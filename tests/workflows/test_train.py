@@ -30,7 +30,7 @@ def ovals(*boxes):
 
 def test_the_card_says_how_the_model_came_about(trained, annotated):
     card = read_model(trained).card
-    assert (card.pixel_size_um, card.scaling, card.cells) == (PIXEL_SIZE_UM, "local-contrast", "nuclei")
+    assert (card.pixel_size_um, card.scaling, card.cells) == (PIXEL_SIZE_UM, "soft-contrast", "nuclei")
     assert card.training.coders == ("coder_1", "coder_2", "coder_3")
     assert card.training.finished
     assert card.training.device.startswith("CPU")
@@ -193,7 +193,7 @@ def test_refusals_come_before_any_training(annotated, trained, tmp_path):
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b'format\\":1', b'format\\":9'), "newer release"),
-        (lambda content: content.replace(b"local-contrast", b"local-contrasT"), "card is damaged"),
+        (lambda content: content.replace(b"soft-contrast", b"local-contrasT"), "card is damaged"),
         (lambda content: safetensors.numpy.save({"a": np.zeros(1)}), "no card"),
     ],
 )

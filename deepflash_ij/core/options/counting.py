@@ -23,7 +23,7 @@ class SegmentOptions(BatchOptions):
 
 class PredictOptions(SegmentOptions):
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
-    """Keep cells with at least this confidence, in place of the model's own limit."""
+    """Keep cells with at least this confidence, in place of the model's own, soft limit."""
     probabilities: bool = False
     """Also write probability maps."""
     flips: bool = False
