@@ -24,7 +24,7 @@ _TILE = 768
 _GPU_TILE, _GPU_BATCH = 1024, 8
 _HALO_STRIDES = 6  # more than either network sees around a pixel
 _SHIFTS = ((0, 0), (1, 2), (2, 3), (3, 1))
-"""A strided network's view of a faint cell changes with where it lies among the strides. The mean of these does not."""
+"""A faint cell's maps change with where it lies among the network's strides. Their mean over these changes less."""
 _TURNS = tuple(product(range(4), (1, -1)))
 Care = Literal["glance", "shifts", "flips"]
 

@@ -20,7 +20,7 @@ def votes_outline_core(target: Any, logits: Any, core_weight: float = 1) -> Any:
 def steady_votes_outline_core(target: Any, logits: Any) -> Any:
     """For nuclei, which often touch: the same, plus the disagreement between the first crops and their twins.
 
-    Without it the network judges brightness by the finest noise, and a magnified copy counts a tenth more cells.
+    Without it the network judges brightness by the finest noise, and a blurred copy counts more cells.
     """
     outline = ops.sigmoid(logits[..., OUTLINE])
     unsteady = ops.mean(ops.square(outline[:TWINS] - outline[-TWINS:]))

@@ -49,7 +49,7 @@ def fibre_share(inputs: np.ndarray) -> float:
     xx, yy, xy = (cv2.Sobel(smooth, -1, *order, ksize=1)[::2, ::2] for order in ((2, 0), (0, 2), (1, 1)))
     mean, spread = -(xx + yy).ravel() / 2, cv2.magnitude((xx - yy) / 2, xy / 4).ravel()
     across = mean + spread
-    sharpest = np.argpartition(across, -max(1, across.size // 170))[-max(1, across.size // 170) :]
+    sharpest = np.argpartition(across, -max(1, across.size // 60))[-max(1, across.size // 60) :]
     return float(np.mean(np.abs(mean[sharpest] - spread[sharpest]) < across[sharpest] / 4))
 
 

@@ -17,7 +17,7 @@ from deepflash_ij.core.rois import RoiSet
 from deepflash_ij.pixels.layers import VOTES
 from deepflash_ij.pixels.traits import Blobs, blobs, fibre_share, saturated_pixels, sure_share
 from deepflash_ij.workflows.segmenter import Maps, Segmenter
-from deepflash_ij.workflows.sizing import WIDTH, cell_width, probe, size_ratio
+from deepflash_ij.workflows.sizing import WIDTH, cell_width, is_plain, probe, size_ratio
 
 _FEWEST_PIXELS_FOR_TEXTURE = 300**2
 _SURER_IF_INVERTED = 5  # holes in the tissue pass for a few inverted cells
@@ -90,11 +90,18 @@ def examine(
     if darker and probe(segmenter, planes, look.maps, invert=True)[1] > _SURER_IF_INVERTED:
         return look, {"inverted": "The cells seem darker than their background. Invert the image (Edit > Invert)."}
     calibrated = bool(image.pixel_size_um and card.pixel_size_um)
+    # Of cells that are far too small, a few clumps are found, which have the usual width but are doubtful.
     odd = look.is_odd(card) or (not calibrated and look.traits.get("doubtful_cells", 0) > 0.5)
     ratio = size_ratio(segmenter, planes, look.maps, look.traits.get(WIDTH), odd=odd, calibrated=calibrated)
+    guessed = card.pixel_size_um and not image.pixel_size_um
+    if ratio == 1 and guessed and len(look.rois) and not is_plain(card, look.traits.get(WIDTH)):
+        found["no_pixel_size"] = (
+            f"The model's pixel size of {card.pixel_size_um:.3g} µm was assumed, and the cells do not bear it out. "
+            "Give the pixel size with --pixel-size."
+        )
     if ratio != 1:
         seems = f"cells seem about {max(ratio, 1 / ratio):.1f} times {'wider' if ratio > 1 else 'narrower'}"
-        if card.pixel_size_um and not image.pixel_size_um:
+        if guessed:
             raise InputError(
                 f"{image.name}: it has no pixel size, and its {seems} than the model's. "
                 "Give the pixel size in µm with --pixel-size."

@@ -50,6 +50,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
         if lesson.area.any()
     ]
     adapting = options.start_from is not None
+    usual = _ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS
     timed = max(50, round((options.minutes * _STEPS_PER_MINUTE - 450) / options.ensemble)) if options.minutes else None
     smallest = min(0.25 * median, float(np.percentile(areas, 2)))
     return Recipe(
@@ -67,7 +68,7 @@ def compact_recipe(lessons: Sequence[Lesson], areas: np.ndarray, options: FitOpt
             examples, size=16, seed=options.seed, graded=nuclei, wide=options.augment == "wide", threads=_feeders()
         ),
         loss="steady_votes_outline_core" if nuclei else "votes_outline_core",
-        steps=options.steps or timed or (_ADAPTING_STEPS if adapting else _NUCLEUS_STEPS if nuclei else _SOMA_STEPS),
+        steps=options.steps or timed or usual,
         learning_rate=3e-3 if adapting else 8e-3,
         anneal=True,
         weight_decay=0.1,

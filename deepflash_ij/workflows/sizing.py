@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from deepflash_ij.core.model import SegmenterCard
 from deepflash_ij.core.rois import RoiSet
 from deepflash_ij.pixels.layers import VOTES
 from deepflash_ij.pixels.traits import bright_width, sure_share
@@ -57,6 +58,15 @@ def probe(
     return other, enough * sure / (sure_share(middle(maps.layers)[VOTES]) + 1e-6)
 
 
+def _usual_width(card: SegmenterCard) -> float:
+    return card.bright_width_px or card.cell_diameter_px
+
+
+def is_plain(card: SegmenterCard, width: float | None) -> bool:
+    """Whether `cell_width` bears out the scale that was assumed."""
+    return width is not None and 1 / _PLAIN_SIZE < width / _usual_width(card) < _PLAIN_SIZE
+
+
 def size_ratio(
     segmenter: Segmenter, planes: np.ndarray, maps: Maps, width: float | None, *, odd: bool, calibrated: bool
 ) -> float:
@@ -65,7 +75,7 @@ def size_ratio(
     That holds only while the network still finds cells. So where the width is unusual, or the image is `odd`,
     it is taken at the zoom at which the network is surest. Without a pixel size, less is enough for that.
     """
-    usual = segmenter.card.bright_width_px or segmenter.card.cell_diameter_px
+    usual = _usual_width(segmenter.card)
     low, high = segmenter.card.typical.get(WIDTH, (usual, usual))
 
     def unusual(width: float) -> bool:
@@ -73,14 +83,14 @@ def size_ratio(
             not min(low / _BEYOND_RANGE, usual / OTHER_SIZE) <= width <= max(high * _BEYOND_RANGE, usual * OTHER_SIZE)
         )
 
-    plain = width and usual / _PLAIN_SIZE < width < usual * _PLAIN_SIZE
+    plain = is_plain(segmenter.card, width)
     if odd or (width and unusual(width)) or not (calibrated or plain):
         views = {zoom: probe(segmenter, planes, maps, zoom=zoom) for zoom in _ZOOMS}
         if surer := {zoom: view for zoom, (view, times) in views.items() if times > _FAR_SURER}:
             zoom = max(surer, key=lambda zoom: sure_share(surer[zoom].layers[VOTES]))
             width = zoom * (cell_width(segmenter, surer[zoom], segmenter.rois(surer[zoom])) or usual)
-    if width and not plain and not low / _BEYOND_RANGE <= width <= high * _BEYOND_RANGE:
-        # Far from the model's size, cells are found off their centres, and seem nearer to it than they are.
+    if width and not plain and (width > high * _BEYOND_RANGE or (width < low / _BEYOND_RANGE and not calibrated)):
+        # Cells of another size are found in pieces or as clumps, and so seem nearer to the model's than they are.
         view = probe(segmenter, planes, maps, zoom=width / usual)[0]
         width *= (cell_width(segmenter, view, segmenter.rois(view)) or usual) / usual
     return float(f"{width / usual:.2g}") if width and unusual(width) else 1
