@@ -59,6 +59,10 @@ def _layers(output: np.ndarray) -> np.ndarray:
     return output if output.shape[-1] == 3 else output * np.array([1, 1, 0], np.float32)
 
 
+def _mean(arrays: list[np.ndarray]) -> np.ndarray:
+    return reduce(np.add, arrays) / len(arrays)
+
+
 class Network:
     """A model's network, ready to run from any thread."""
 
@@ -78,30 +82,29 @@ class Network:
         else:
             self._run, self.tile, self.batch = _on_gpu(model, where), _GPU_TILE, _GPU_BATCH
 
-    def _opinions(self, pieces: np.ndarray, care: Care) -> Iterator[np.ndarray]:
-        """Each member's maps of each view of the pieces, back in place."""
+    def _outputs(self, pieces: np.ndarray, care: Care) -> Iterator[np.ndarray]:
+        """For each view of the pieces, back in place."""
         views = list(zip(_TURNS if care == "flips" else _TURNS[:1] * len(self._shifts), cycle(self._shifts)))
         for (turns, mirror), (down, right) in views[:1] if care == "glance" else views:
             moved = np.roll(pieces, (down, right), (1, 2))
             moved[:, :down] = moved[:, :, :right] = self._fill
             output = self._run(np.ascontiguousarray(np.rot90(moved[:, ::mirror], turns, (1, 2))))
-            output = np.roll(np.rot90(output, -turns, (1, 2))[:, ::mirror], (-down, -right), (1, 2))
-            yield from np.split(output, self._members, axis=-1)
-
-    def _has_spread(self, care: Care) -> bool:
-        return care == "flips" or self._members > 1
+            yield np.roll(np.rot90(output, -turns, (1, 2))[:, ::mirror], (-down, -right), (1, 2))
 
     def _pooled(self, pieces: np.ndarray, care: Care) -> np.ndarray:
-        opinions = list(self._opinions(pieces, care))
-        mean = _layers(reduce(np.add, opinions) / len(opinions))
-        if not self._has_spread(care):
-            return mean
-        return np.concatenate([mean, np.std([each[..., :1] for each in opinions], axis=0)], axis=-1)
+        """The mean of the opinions, one per member and flip, and if there are several, their votes' deviation."""
+        outputs = list(self._outputs(pieces, care))
+        outputs = outputs if care == "flips" else [_mean(outputs)]
+        opinions = [own for output in outputs for own in np.split(output, self._members, axis=-1)]
+        if len(opinions) == 1:
+            return _layers(opinions[0])
+        spread = np.std([each[..., :1] for each in opinions], axis=0)
+        return np.concatenate([_layers(_mean(opinions)), spread], axis=-1)
 
     def _tiled(self, inputs: np.ndarray, care: Care) -> np.ndarray:
         (height, width), stride, rim = inputs.shape[:2], self._stride, self._rim
         padded = height + -height % stride + 2 * rim, width + -width % stride + 2 * rim
-        maps = zeros((3 + self._has_spread(care), *padded), np.uint8)
+        maps = zeros((3 + (care == "flips" or self._members > 1), *padded), np.uint8)
         boxes = list(tiles(padded, self.tile, stride * _HALO_STRIDES, stride))
         size = math.ceil(len(boxes) / math.ceil(len(boxes) / self.batch))
         for first in range(0, len(boxes), size):

@@ -25,12 +25,12 @@ class Blobs:
 
 def _blob_shares(inputs: np.ndarray, votes: np.ndarray) -> list[float]:
     height, width = (max(1, size // 2) for size in votes.shape)
-    small = resize(inputs, height, width).copy()
-    surroundings = cv2.medianBlur(np.ascontiguousarray(small[::4, ::4]), 5)
-    small -= cv2.resize(surroundings, (width, height))
-    bright = small > _BLOB
+    small = resize(inputs, height, width)
+    surroundings = cv2.resize(cv2.medianBlur(np.ascontiguousarray(small[::4, ::4]), 5), (width, height))
+    bright = small > np.maximum(surroundings, 0) + _BLOB  # not the tissue's edge, which only outshines the glass
+    dark = small < surroundings - _BLOB
     near_cells = cv2.dilate(resize(votes, height, width), None) > 60
-    return [np.count_nonzero(mask) / small.size for mask in (bright, small < -_BLOB, bright & ~near_cells)]
+    return [np.count_nonzero(mask) / small.size for mask in (bright, dark, bright & ~near_cells)]
 
 
 def blobs(inputs: np.ndarray, votes: np.ndarray) -> Blobs:

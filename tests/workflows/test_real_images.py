@@ -38,6 +38,21 @@ def test_other_changes_move_each_fields_count_by_two_percent_or_one_cell(counted
         assert np.mean(np.concatenate(gaps) < 2) > 0.97
 
 
+def test_the_edge_of_a_section_is_no_reason_for_a_flag(counted, rng):
+    planes, model, _ = counted
+    tissue = np.hypot(*np.mgrid[-512:512, -512:512]) < 480
+    sections = [np.where(tissue, plane, rng.poisson(1, plane.shape)) for plane in planes]
+    assert not any(deepflash_ij.predict(sections, model, pixel_size=PIXEL_SIZE_UM).images["flags"])
+
+
+@pytest.mark.parametrize("zoom", [2 / 3, 1.5])
+def test_an_error_of_scale_without_a_pixel_size_is_not_silent(counted, tmp_path, zoom):
+    planes, model, _ = counted
+    side = int(1024 * zoom)
+    rows = deepflash_ij.predict([resize(plane, side, side) for plane in planes], model, out=tmp_path).rows
+    assert sum("pixel" in row["message"] for row in rows) >= len(rows) - 1
+
+
 @pytest.mark.parametrize("zoom", [0.5, 1, 2])
 @pytest.mark.parametrize(("model", "channel"), [("cfos", 0), ("pv", 1)])
 def test_uncalibrated_fields_are_counted_only_at_the_models_size(data, tmp_path, model, channel, zoom):

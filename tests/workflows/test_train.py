@@ -193,7 +193,7 @@ def test_refusals_come_before_any_training(annotated, trained, tmp_path):
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b'format\\":1', b'format\\":9'), "newer release"),
-        (lambda content: content.replace(b"soft-contrast", b"local-contrasT"), "card is damaged"),
+        (lambda content: content.replace(b"soft-contrast", b"soft-contrasT"), "card is damaged"),
         (lambda content: safetensors.numpy.save({"a": np.zeros(1)}), "no card"),
     ],
 )
