@@ -105,14 +105,15 @@ def to_working(planes: np.ndarray, step: float, *, aspect: float = 1.0, soft: bo
     new_height, new_width = math.ceil(height / step_y - 1e-6), math.ceil(width / step - 1e-6)
     working = zeros((len(planes), new_height, new_width), np.float32)
     margin = 1 + soft * _softening_reach(step_y)
+    offsets = planes[:, 0].min(axis=1).astype(np.float32)  # a camera's would use up float32's digits in the blur
     for first in range(0, new_height, _STRIP_ROWS):
         stop = min(first + _STRIP_ROWS, new_height)
         mixed, weights = _row_mix(first, stop, step_y, height)
         top, end = max(int(mixed[0, 0]) - margin, 0), int(mixed[-1, -1]) + 1 + margin
-        for plane, target in zip(planes, working, strict=True):
+        for plane, offset, target in zip(planes, offsets, working, strict=True):
             strip = without_hot_pixels(plane[top:end])
-            if soft:  # a camera's offset would use up float32's digits
-                strip = softened(strip - np.float32(plane[0].min()), step_y, step)
+            if soft:
+                strip = softened(strip - offset, step_y, step)
             strip = np.einsum("rk,rkx->rx", weights, strip[mixed - top])
             strip = cv2.copyMakeBorder(strip, 0, 0, 0, math.ceil(step), cv2.BORDER_REPLICATE)
             target[first:stop] = _scaled(strip, 1, 1 / step)[:, :new_width]

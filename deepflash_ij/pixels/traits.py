@@ -74,7 +74,11 @@ def bright_width(inputs: np.ndarray, centres: np.ndarray) -> float:
         np.clip(along[:, None, None] + radii[:, None] * wave(angles), 0, size - 1).astype(int)
         for along, wave, size in zip(centres.T, (np.sin, np.cos), inputs.shape, strict=True)
     )
-    profiles = np.median(np.sinh(inputs[y, x]), axis=-1)  # a median, so that neighbours do not widen it
+    samples = np.empty(y.shape, inputs.dtype)
+    for rows in bands(inputs.shape):
+        here = (y >= rows.start) & (y < rows.stop)
+        samples[here] = inputs[y[here], x[here]]
+    profiles = np.median(np.sinh(samples), axis=-1)  # a median, so that neighbours do not widen it
     profiles -= np.median(profiles[:, -12:], axis=1, keepdims=True)
     typical = np.median(profiles / np.maximum(profiles[:, :4].mean(axis=1, keepdims=True), 0.1), axis=0)
     return 2 * float(np.interp(-0.5, -np.minimum.accumulate(typical[2:]), radii[2:]))
