@@ -43,7 +43,7 @@ def test_contrast_is_in_units_of_the_noise_right_up_to_the_glass(rng, edge):
     bare = resample.softened(plane, 2, 2).reshape(256, 2, 512, 2).mean(axis=(1, 3))
     for part in (np.s_[:, :200], np.s_[:, 200:246]):
         gain, offset = np.polyfit((bare[part].ravel() - 500) / 10, scaled(plane)[part].ravel(), 1)
-        assert (gain, offset) == pytest.approx((1, 0), abs=0.1)
+        assert (gain, offset) == pytest.approx((1, 0), abs=0.08)
 
 
 @settings(max_examples=10)
@@ -89,6 +89,14 @@ def test_resampling_depends_on_neither_strips_nor_the_images_extent(rng, monkeyp
     assert np.allclose(to_working(planes, step, soft=soft)[0][0], working, atol=0.1)
     corner = to_working(planes[:, :150, :77], step, soft=soft)[0][0, :-4, :-4]
     assert np.allclose(corner, working[: len(corner), : corner.shape[1]], atol=0.1)
+
+
+@pytest.mark.parametrize("step", [0.75, 1, 2, 2.5, 3])
+def test_resampling_in_strips_equals_resampling_at_once(rng, step):
+    planes = rng.integers(0, 4000, (1, 210, 90), np.uint16)
+    (working,), grid = to_working(planes, step)
+    assert np.allclose(working, resample.resize(without_hot_pixels(planes[0]), *working.shape), atol=0.1)
+    assert (grid.step_y * working.shape[0], grid.step_x * working.shape[1]) == pytest.approx((210, 90))
 
 
 @pytest.mark.parametrize(("step", "aspect"), [(0.7, 1), (1, 1), (2.5, 1), (2.3, 1.4)])

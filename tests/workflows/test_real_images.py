@@ -33,6 +33,7 @@ def test_other_changes_move_each_fields_count_by_two_percent_or_one_cell(counted
     planes, model, plain = counted
     changed = centres(planes, model, (MAGNIFICATION | DISTURBANCES)[change])
     assert list(map(len, changed)) == pytest.approx(list(map(len, plain)), rel=0.02, abs=1)
+    assert sum(map(len, changed)) == pytest.approx(sum(map(len, plain)), rel=0.02)
     if change in MAGNIFICATION:
         gaps = [np.linalg.norm(a[:, None] - b, axis=2).min(axis=1) for a, b in zip(plain, changed, strict=True)]
         assert np.mean(np.concatenate(gaps) < 2) > 0.97
